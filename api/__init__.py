@@ -1,0 +1,1 @@
+"""Eartune: experiment-tracked hyperparameter search for speech classification."""

@@ -1,0 +1,1 @@
+"""Audio, manifests, corpora, splits and annotation formats."""

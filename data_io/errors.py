@@ -1,0 +1,43 @@
+"""The exceptions that Eartune raises on purpose."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+SHOWN_PROBLEMS = 50
+
+
+class EartuneError(Exception):
+    """Work could not go on, for a reason that the message explains to the user."""
+
+
+class InputError(EartuneError, ValueError):
+    """The user's files or settings need a change."""
+
+
+def raise_problems(source: Path | str, problems: Sequence[tuple[int | str | None, str]]) -> None:
+    """Raise one error for all of a file's problems, each with its row number or key, if any."""
+    if not problems:
+        return
+    places = [f"row {at}" if isinstance(at, int) else at or "" for at, _ in problems]
+    width = max(map(len, places[:SHOWN_PROBLEMS]))
+    lines = [
+        f"  {place:<{width}}  {text}" if place else f"  {text}"
+        for place, (_, text) in zip(places[:SHOWN_PROBLEMS], problems, strict=False)
+    ]
+    if len(problems) > SHOWN_PROBLEMS:
+        lines.append(f"  and {len(problems) - SHOWN_PROBLEMS} more")
+    count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
+    raise InputError("\n".join([f"{source} has {count}:", *lines]))
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """A hint to append to a message: the nearest known name, or else all of them.
+
+    >>> suggestion("trails", ["trials", "seed"])
+    ' (did you mean trials?)'
+    """
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(given.casefold(), names, n=1):
+        return f" (did you mean {nearest[0]}?)"
+    return f" (known: {', '.join(names[:30])})" if names else ""

@@ -1,0 +1,1 @@
+"""Extractors, the feature cache, normalisation and context windows."""

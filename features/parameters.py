@@ -1,0 +1,38 @@
+"""How a model family or an extractor declares what a study may fix or search."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+
+Value = bool | int | float | str
+Params = Mapping[str, Any]
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class Range:
+    """Any value from `low` to `high`; whole numbers if both are."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+Domain = Range | tuple[Value, ...]
+"""A range, or choices; a single choice is a fixed value."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    type: Any
+    """An annotation by which pydantic reads and checks each value."""
+    default: Domain
+    per_layer: bool = False
+    """Drawn once for each of `depth` layers, as NAME_1, NAME_2 and so on."""
+    when: Callable[[Params], bool] | None = None
+    """Whether it has any effect, given the parameters declared before it."""

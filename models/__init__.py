@@ -1,0 +1,1 @@
+"""Model families, mixup, the training loop and the Classifier."""

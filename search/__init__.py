@@ -1,0 +1,1 @@
+"""The study file, the coordinator, tracking, the registry, experiments and reports."""
