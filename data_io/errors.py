@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 SHOWN_PROBLEMS = 50
+Problem = tuple[int | str | None, str]
+"""Where it is (a row number, a key or nowhere in particular) and what is wrong."""
 
 
 class EartuneError(Exception):
@@ -15,7 +17,7 @@ class InputError(EartuneError, ValueError):
     """The user's files or settings need a change."""
 
 
-def raise_problems(source: Path | str, problems: Sequence[tuple[int | str | None, str]]) -> None:
+def raise_problems(source: Path | str, problems: Sequence[Problem]) -> None:
     """Raise one error for all of a file's problems, each with its row number or key, if any."""
     if not problems:
         return
@@ -38,6 +40,11 @@ def suggestion(given: str, known: Iterable[str]) -> str:
     ' (did you mean trials?)'
     """
     names = sorted(known)
-    if nearest := difflib.get_close_matches(given.casefold(), names, n=1):
-        return f" (did you mean {nearest[0]}?)"
-    return f" (known: {', '.join(names[:30])})" if names else ""
+    return did_you_mean(given, names) or (f" (known: {', '.join(names[:30])})" if names else "")
+
+
+def did_you_mean(given: str, known: Iterable[str]) -> str:
+    """A hint to append to a message if a known name is near, whatever its case."""
+    names = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(given.casefold(), names, n=1)
+    return f" (did you mean {names[nearest[0]]}?)" if nearest else ""
