@@ -27,10 +27,16 @@ class Extractor(BaseModel):
     """Searchable choices among the cached columns: see `choose`."""
     unscaled: ClassVar[tuple[str, ...]] = ()
     """Features that normalisation leaves as they are."""
+    accepts_columns: ClassVar[bool] = False
+    """Whether manifest columns of the features' names stand in for extraction."""
     licence: ClassVar[str] = ""
     """Limits that pass to models made with these features."""
 
     sample_rate: int = Field(16_000, ge=8_000, le=96_000)
+
+    @classmethod
+    def outputs(cls) -> tuple[str, ...]:
+        return (*cls.vectors, *cls.frames)
 
     @property
     def frame_rate(self) -> float:

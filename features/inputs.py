@@ -1,0 +1,132 @@
+"""Normalised features as models read them: a few examples at a time, straight from the cache."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from eartune.data_io.corpus import Floats, Indices
+from eartune.features.normalisation import Scaler
+from eartune.features.rows import Rows
+from eartune.features.windows import Windows
+
+
+class Inputs(Protocol):
+    @property
+    def lengths(self) -> Indices:
+        """Frames in each example: one where it is a vector."""
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """Of one window; None stands for time."""
+
+    @property
+    def rate(self) -> float:
+        """Frames a second; zero without time."""
+
+    def cut(self, windows: Windows, frames: int) -> Floats:
+        """These windows, with zeros after an utterance's end."""
+
+
+@dataclass(frozen=True)
+class Sequences:
+    rows: Rows
+    scaler: Scaler
+    rate: float
+
+    @property
+    def lengths(self) -> Indices:
+        return self.rows.lengths
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        return (None, self.rows.width)
+
+    def cut(self, windows: Windows, frames: int) -> Floats:
+        batch = np.zeros((len(windows.owners), frames, self.rows.width), np.float32)
+        for window, owner, start in zip(batch, *windows, strict=True):
+            piece = self.rows[owner][start : start + frames]
+            window[: len(piece)] = self.scaler(piece)
+        return batch
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Inputs without time that are held in memory, such as word numbers."""
+
+    values: Floats
+    rate: float = 0
+
+    @property
+    def lengths(self) -> Indices:
+        return np.ones(len(self.values), np.intp)
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        return self.values.shape[1:]
+
+    def cut(self, windows: Windows, frames: int) -> Floats:
+        return self.values[windows.owners]
+
+
+@dataclass(frozen=True)
+class Tokens(Matrix):
+    words: int = 0
+    """How many word numbers there are."""
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """Numeric sets side by side, then n-gram counts, which stay sparse until they are read."""
+
+    count: int
+    blocks: Sequence[tuple[Rows, Indices | None]]
+    """Each numeric set's rows for each clip, with the columns in use."""
+    scaler: Scaler | None
+    weights: Floats
+    """A factor for each numeric column, after scaling."""
+    counts: Any = None
+    rate: float = 0
+
+    @property
+    def lengths(self) -> Indices:
+        return np.ones(self.count, np.intp)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.weights) + (0 if self.counts is None else self.counts.shape[1]),)
+
+    def raw(self, examples: Indices) -> Floats:
+        return np.hstack([rows.vectors(examples, columns) for rows, columns in self.blocks])
+
+    def numeric(self, examples: Indices) -> Floats:
+        if self.scaler is None:
+            return np.empty((len(examples), 0), np.float32)
+        scaled = self.scaler(self.raw(examples))
+        scaled[np.isnan(scaled)] = 0  # an empty cell of a table counts as the mean
+        scaled *= self.weights
+        return scaled
+
+    def cut(self, windows: Windows, frames: int) -> Floats:
+        return self.dense(windows.owners)
+
+    def dense(self, examples: Indices | None = None) -> Floats:
+        examples = np.arange(self.count) if examples is None else examples
+        numeric = self.numeric(examples)
+        if self.counts is None:
+            return numeric
+        return np.hstack([numeric, self.counts[examples].toarray()])
+
+    def matrix(self) -> Any:
+        """Every example: sparse if there are n-grams, else an array."""
+        from scipy import sparse
+
+        numeric = self.numeric(np.arange(self.count))
+        if self.counts is None:
+            return numeric
+        return sparse.hstack([sparse.csr_array(numeric), self.counts], format="csr")
+
+
+def in_chunks(count: int, size: int = 512) -> list[Indices]:
+    return [np.arange(first, min(first + size, count)) for first in range(0, count, size)]

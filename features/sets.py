@@ -1,0 +1,85 @@
+"""The feature sets by name, and the settings with which a study or a model extracts them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from eartune.features.extractor import Extractor
+from eartune.features.parameters import Parameter
+from eartune.features.plugins import find_class
+from eartune.features.words import NGRAM_PARAMETERS, TOKEN_PARAMETERS
+
+Kind = Literal["vectors", "frames", "tokens"]
+
+EXTRACTORS = {
+    "compare": "eartune.features.smile:Compare",
+    "compare-lld": "eartune.features.smile:Compare",
+    "egemaps": "eartune.features.smile:Egemaps",
+    "egemaps-lld": "eartune.features.smile:Egemaps",
+    "overlap-acoustic": "eartune.features.overlap_acoustic:OverlapAcoustic",
+    "logmel": "eartune.features.signal:LogMel",
+    "waveform": "eartune.features.signal:Waveform",
+    "asr-meta": "eartune.features.whisper.recogniser:AsrMeta",
+    "embeddings": "eartune.features.whisper.embeddings:Embeddings",
+}
+WITHOUT_AUDIO: dict[str, tuple[Kind, Mapping[str, Parameter]]] = {
+    "table": ("vectors", {}),
+    "ngrams": ("vectors", NGRAM_PARAMETERS),
+    "tokens": ("tokens", TOKEN_PARAMETERS),
+}
+FROM_WORDS = ("ngrams", "tokens")
+
+
+def extractor_class(feature_set: str) -> type[Extractor]:
+    known = {**dict.fromkeys(WITHOUT_AUDIO, ""), **EXTRACTORS}
+    return find_class(feature_set, known, Extractor, "feature set")
+
+
+def output_name(feature_set: str) -> str:
+    """What its extractor calls a feature set; `module:Class` means that class's first."""
+    if feature_set in EXTRACTORS:
+        return feature_set
+    return extractor_class(feature_set).outputs()[0]
+
+
+def kind_of(feature_set: str) -> Kind:
+    if feature_set in WITHOUT_AUDIO:
+        return WITHOUT_AUDIO[feature_set][0]
+    is_vector = output_name(feature_set) in extractor_class(feature_set).vectors
+    return "vectors" if is_vector else "frames"
+
+
+def parameters_of(feature_set: str) -> Mapping[str, Parameter]:
+    if feature_set in WITHOUT_AUDIO:
+        return WITHOUT_AUDIO[feature_set][1]
+    return extractor_class(feature_set).parameters
+
+
+class Frontend(BaseModel):
+    """How examples become features, before anything is fitted."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sets: dict[str, dict[str, Any]]
+    """Each feature set, with all the settings of its extractor."""
+    table: tuple[str, ...] = ()
+    """The columns of the `table` set."""
+    sides: int = 1
+    """Clips or texts to an example: two for an overlap."""
+
+    @property
+    def audio_sets(self) -> list[str]:
+        return [name for name in self.sets if name not in WITHOUT_AUDIO]
+
+    def extractor(self, feature_set: str) -> Extractor:
+        return extractor_class(feature_set)(**self.sets[feature_set])
+
+    def names(self, feature_set: str) -> list[str]:
+        """The name of each of a numeric set's columns, for one clip."""
+        if feature_set == "table":
+            return list(self.table)
+        return self.extractor(feature_set).names(output_name(feature_set))
+
+    def only(self, feature_sets: Iterable[str]) -> Self:
+        return self.model_copy(update={"sets": {name: self.sets[name] for name in feature_sets}})

@@ -1,0 +1,126 @@
+"""openSMILE's feature sets: functionals and descriptors from one pass over a clip."""
+
+import hashlib
+import importlib.metadata
+import importlib.util
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from eartune.data_io.corpus import Floats
+from eartune.features.extractor import Extractor
+
+# Found without importing the package, which a warm start never needs.
+STOCK = Path(str(importlib.util.find_spec("opensmile").origin)).parent / "core" / "config"  # type: ignore[union-attr]
+# Shorter clips give some functionals no frame at all, so they are padded with silence.
+SHORTEST_SECONDS = 0.1
+
+
+class SmileExtractor(Extractor):
+    """An openSMILE configuration; each feature set joins the columns of some of its levels."""
+
+    config: ClassVar[Path]
+    levels: ClassVar[Mapping[str, tuple[str, ...]]]
+    licence = "openSMILE's licence allows research only, and extends to models made with it."
+
+    def version(self) -> str:
+        digest = hashlib.sha256(self.config.read_bytes()).hexdigest()[:12]
+        return f"opensmile {importlib.metadata.version('opensmile')} {digest}"
+
+    def names(self, feature_set: str) -> list[str]:
+        return list(_names(self.config, self.levels[feature_set], self.sample_rate))
+
+    def extract(self, signal: Floats) -> dict[str, Floats]:
+        shortfall = max(round(SHORTEST_SECONDS * self.sample_rate) - len(signal), 0)
+        # openSMILE reads 16 bits, in which a sample of +1.0 would wrap round.
+        samples = np.pad(signal * 32768, (0, shortfall)).clip(-32768, 32767).astype(np.int16)
+        levels = [level for levels in self.levels.values() for level in levels]
+        with tempfile.TemporaryDirectory() as folder:
+            # A file sink gives the same bits as an external one in two thirds of the time: the
+            # latter spends longer looking up 6373 names than on a second of speech.
+            sinks = {level: ("cDatadumpSink", f"filename = {folder}/{level}") for level in levels}
+            with _pipeline(self.config, sinks, self.sample_rate, Path(folder)) as smile:
+                smile.external_audio_source_write_data("extsource", samples.tobytes())
+                smile.external_audio_source_set_eoi("extsource")
+                smile.run()
+            dumps = {level: _read_dump(Path(folder, level)) for level in levels}
+        return {name: _joined([dumps[at] for at in own]) for name, own in self.levels.items()}
+
+
+class Compare(SmileExtractor):
+    """ComParE 2016: 6373 functionals, and 65 descriptors with their deltas."""
+
+    vectors = ("compare",)
+    frames = ("compare-lld",)
+    config = STOCK / "compare" / "ComParE_2016.conf"
+    levels: ClassVar = {"compare": ("func",), "compare-lld": ("lld", "lld_de")}
+
+
+class Egemaps(SmileExtractor):
+    """eGeMAPS v02: 88 functionals and 25 descriptors."""
+
+    vectors = ("egemaps",)
+    frames = ("egemaps-lld",)
+    config = STOCK / "egemaps" / "v02" / "eGeMAPSv02.conf"
+    levels: ClassVar = {"egemaps": ("func",), "egemaps-lld": ("lld",)}
+
+
+@contextmanager
+def _pipeline(
+    config: Path, sinks: Mapping[str, tuple[str, str]], rate: int, folder: Path
+) -> Iterator[Any]:
+    from opensmile.core.lib import OpenSMILE
+
+    lines = ["[componentInstances:cComponentManager]"]
+    lines += [f"instance[{level}_sink].type = {kind}" for level, (kind, _) in sinks.items()]
+    for level, (kind, setting) in sinks.items():
+        lines += [f"[{level}_sink:{kind}]", f"reader.dmLevel = {level}", setting]
+    (folder / "sinks.conf").write_text("\n".join(lines) + "\n")
+    options = {
+        "source": STOCK / "shared" / "standard_external_wave_input.conf.inc",
+        "sink": folder / "sinks.conf",
+        "sampleRate": rate,
+        "nBits": 16,
+        "bufferModeRbConf": STOCK / "shared" / "BufferModeRb.conf.inc",
+        "frameModeFunctionalsConf": STOCK / "shared" / "FrameModeFunctionals.conf.inc",
+    }
+    smile = OpenSMILE()
+    smile.initialize(str(config), options, loglevel=0)
+    try:
+        yield smile
+    finally:
+        smile.free()
+
+
+@cache
+def _names(config: Path, levels: tuple[str, ...], rate: int) -> tuple[str, ...]:
+    sinks = dict.fromkeys(levels, ("cExternalSink", ""))
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        _pipeline(config, sinks, rate, Path(folder)) as smile,
+    ):
+        return tuple(
+            smile.external_sink_get_element_name(f"{level}_sink", column)
+            for level in levels
+            for column in range(smile.external_sink_get_num_elements(f"{level}_sink"))
+        )
+
+
+def _read_dump(path: Path) -> Floats:
+    """A dump holds its column and row counts, then the rows."""
+    dump = np.fromfile(path, np.float32)
+    if len(dump) < 3 or len(dump) != 2 + int(dump[0]) * int(dump[1]):
+        raise OSError(f"openSMILE could not write its output under {path.parents[1]}")
+    return dump[2:].reshape(-1, int(dump[0]))
+
+
+def _joined(levels: Sequence[Floats]) -> Floats:
+    # Deltas run two rows past their descriptors.
+    rows = min(map(len, levels))
+    joined = np.hstack([level[:rows] for level in levels])
+    return np.nan_to_num(joined, copy=False, posinf=0, neginf=0)
