@@ -1,0 +1,92 @@
+"""What a model family provides, and the families by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from eartune.data_io.corpus import Floats, Indices
+from eartune.features.inputs import Inputs
+from eartune.features.parameters import Parameter, Params
+from eartune.features.plugins import find_class
+from eartune.features.sets import Kind
+
+FAMILIES = {
+    "svm": "eartune.models.svm:Svm",
+    "dnn": "eartune.models.networks.dnn:Dnn",
+    "lstm": "eartune.models.networks.lstm:Lstm",
+    "e2e": "eartune.models.networks.e2e:EndToEnd",
+    "text-cnn": "eartune.models.networks.text_cnn:TextCnn",
+}
+
+Weights = dict[str, Floats]
+Predictor = Callable[[Inputs], Floats]
+"""From examples to their class probabilities."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """One fold, encoded; each sequence has an entry for each corpus."""
+
+    train: Sequence[Inputs]
+    labels: Sequence[Indices]
+    dev: Sequence[Inputs]
+    classes: int
+    score: Callable[[Sequence[Floats]], float]
+    """The study's objective, from each corpus's dev probabilities."""
+    memo: dict[str, Any] = field(default_factory=dict)
+    """What one trial works out for the next on the same data, such as a Gram matrix."""
+
+
+class Epoch(NamedTuple):
+    work: float
+    """Examples seen so far, in units of the training set: an epoch at k = 2 counts three."""
+    score: float
+    probabilities: Sequence[Floats]
+    loss: float | None = None
+    learning_rate: float | None = None
+
+
+class Fit(NamedTuple):
+    weights: Weights
+    probabilities: Sequence[Floats]
+    """Each corpus's dev probabilities under these weights."""
+
+
+class Diverged(ArithmeticError):
+    """Training gave a loss that is not a number."""
+
+
+class Family(ABC):
+    default_features: ClassVar[str]
+    reads: ClassVar[Kind]
+    parameters: ClassVar[Mapping[str, Parameter]]
+
+    @abstractmethod
+    def fit(
+        self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
+    ) -> Fit:
+        """Train, calling `report` after each epoch; it raises to end a pruned trial."""
+
+    @abstractmethod
+    def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor: ...
+
+    def warm_up(self) -> None:  # noqa: B027
+        """Import what `fit` needs, while a new worker has nothing else to do."""
+
+
+def find_family(name: str) -> Family:
+    return find_class(name, FAMILIES, Family, "model")()
+
+
+def class_weights(labels: Indices, classes: int) -> Floats:
+    """Weights with a mean of one over these labels, by which every class counts the same."""
+    counts = np.bincount(labels, minlength=classes)
+    return (len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)
+
+
+def softmax(logits: Floats) -> Floats:
+    powers = np.exp(logits - logits.max(1, keepdims=True))
+    return (powers / powers.sum(1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,46 @@
+"""With more features than examples, models work on the examples' inner products."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, cast
+
+import numpy as np
+
+from eartune.data_io.corpus import Floats
+from eartune.features.inputs import Vectors
+from eartune.models.family import TrainingData
+
+# Past this, the square matrices cost more time and memory than they save.
+MOST_EXAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class Gram:
+    examples: Floats
+    """The training vectors of all corpora, one under another."""
+
+    @classmethod
+    def of(cls, data: TrainingData) -> Self:
+        if "gram" not in data.memo:
+            data.memo["gram"] = cls(np.vstack([cast(Vectors, own).dense() for own in data.train]))
+        return data.memo["gram"]
+
+    @cached_property
+    def products(self) -> Floats:
+        return self.examples @ self.examples.T
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """The inverse root of `products`: `examples.T @ whitener` is an orthonormal basis of the
+        examples' span. Unlike principal axes, its coordinates all vary about equally, as the
+        z-scores do for which learning rates are chosen."""
+        values, axes = np.linalg.eigh(self.products.astype(np.float64))
+        kept = values > 1e-5 * values[-1]
+        return ((axes[:, kept] / np.sqrt(values[kept])) @ axes[:, kept].T).astype(np.float32)
+
+    def coordinates(self, vectors: Floats) -> Floats:
+        return vectors @ self.examples.T @ self.whitener
+
+    def unfold(self, kernel: Floats) -> Any:
+        """Weights on features that act as `kernel` does on coordinates."""
+        return self.examples.T @ (self.whitener @ kernel)

@@ -1,0 +1,53 @@
+"""A feed-forward ReLU network on one vector for each example."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, cast
+
+from eartune.features.inputs import Inputs, Matrix, Vectors
+from eartune.features.parameters import Parameter, Params
+from eartune.models.family import Epoch, Fit, TrainingData
+from eartune.models.gram import MOST_EXAMPLES, Gram
+from eartune.models.networks.family import (
+    TRAINING_PARAMETERS,
+    Layout,
+    NetworkFamily,
+    layer_parameters,
+    widths,
+)
+
+
+class Dnn(NetworkFamily):
+    default_features = "compare"
+    reads = "vectors"
+    parameters: ClassVar = {
+        **TRAINING_PARAMETERS,
+        **layer_parameters(depth=(1, 2), width=(64, 128, 256)),
+        "span": Parameter(bool, (True,)),
+    }
+
+    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
+        from eartune.models.networks.backend import keras
+        from eartune.models.networks.layers import TunedDropout
+
+        for width in widths(layout.params):
+            inputs = TunedDropout()(keras.layers.Dense(width, activation="relu")(inputs))
+        return keras.layers.Dense(layout.classes)(inputs)
+
+    def fit(
+        self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
+    ) -> Fit:
+        """With `span` and far more features than examples, the first layer is trained within the
+        span of the examples, which holds all that they can teach it, and then unfolded."""
+        examples, features = sum(map(len, data.labels)), cast(int, data.train[0].shape[0])
+        if not params["span"] or examples > min(features // 2, MOST_EXAMPLES):
+            return super().fit(data, params, seed, report)
+        gram = Gram.of(data)
+
+        def project(corpora: Sequence[Inputs]) -> list[Matrix]:
+            return [Matrix(gram.coordinates(cast(Vectors, own).dense())) for own in corpora]
+
+        if "span" not in data.memo:
+            data.memo["span"] = replace(data, train=project(data.train), dev=project(data.dev))
+        fit = super().fit(data.memo["span"], params, seed, report)
+        return fit._replace(weights=fit.weights | {"0": gram.unfold(fit.weights["0"])})
