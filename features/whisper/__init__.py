@@ -1,0 +1,1 @@
+"""Features from Whisper checkpoints, without PyTorch."""
