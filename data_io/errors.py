@@ -21,6 +21,9 @@ def raise_problems(source: Path | str, problems: Sequence[Problem]) -> None:
     """Raise one error for all of a file's problems, each with its row number or key, if any."""
     if not problems:
         return
+    problems = sorted(
+        problems, key=lambda problem: problem[0] if isinstance(problem[0], int) else 0
+    )
     places = [f"row {at}" if isinstance(at, int) else at or "" for at, _ in problems]
     width = max(map(len, places[:SHOWN_PROBLEMS]))
     lines = [
