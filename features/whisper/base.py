@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-import soxr
 from pydantic import field_validator
 
+from eartune.data_io.audio import resample
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.extractor import Extractor
@@ -45,8 +45,7 @@ class WhisperExtractor(Extractor):
 
     def pieces(self, signal: Floats) -> list[Floats]:
         """The signal at Whisper's rate, in the fewest equal pieces that fit its window."""
-        if self.sample_rate != RATE:
-            signal = soxr.resample(signal, self.sample_rate, RATE)
+        signal = resample(signal, self.sample_rate, RATE)
         return np.array_split(signal, max(-(-len(signal) // WINDOW), 1))
 
 

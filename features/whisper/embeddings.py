@@ -20,7 +20,8 @@ class Embeddings(WhisperExtractor):
     vectors = ("embeddings",)
     extra = "embeddings"
     parameters: ClassVar[Mapping[str, Parameter]] = {
-        "layer": Parameter(Annotated[float, Field(ge=0, le=1)], (0.5, 0.67, 0.83, 1.0)),
+        # The middle layers tell emotions apart far better than the first or the last.
+        "layer": Parameter(Annotated[float, Field(ge=0, le=1)], (0.33, 0.42, 0.5, 0.58)),
         "pooling": Parameter(Literal["mean", "mean+std"], ("mean", "mean+std")),
     }
 
