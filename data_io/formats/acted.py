@@ -1,0 +1,74 @@
+"""EmoDB and RAVDESS, whose file names are codes. Their shared emotions get the same names."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from eartune.data_io.errors import InputError
+from eartune.data_io.formats.job import Format, Job, some
+from eartune.data_io.formats.pattern import audio_files
+
+_EMODB_EMOTIONS = {
+    "W": "anger",
+    "L": "boredom",
+    "E": "disgust",
+    "A": "fear",
+    "F": "happiness",
+    "T": "sadness",
+    "N": "neutral",
+}
+_EMODB_MEN = ("03", "10", "11", "12", "15")
+_RAVDESS_EMOTIONS = (
+    *("neutral", "calm", "happiness", "sadness"),
+    *("anger", "fear", "disgust", "surprise"),
+)
+
+
+def _emodb(speaker: str, sentence: str, emotion: str) -> dict[str, str]:
+    return {
+        "label": _EMODB_EMOTIONS[emotion.upper()],
+        "speaker": speaker,
+        "gender": "male" if speaker in _EMODB_MEN else "female",
+        "sentence": sentence,
+    }
+
+
+def _ravdess(vocal: str, emotion: str, strength: str, sentence: str, actor: str) -> dict[str, str]:
+    return {
+        "label": _RAVDESS_EMOTIONS[int(emotion) - 1],
+        "speaker": actor,
+        "gender": "male" if int(actor) % 2 else "female",
+        "sentence": sentence,
+        "intensity": "normal" if strength == "01" else "strong",
+        "vocal": "speech" if vocal == "01" else "song",
+    }
+
+
+def _layout(stem: str, decode: Callable[..., dict[str, str]]) -> Format:
+    code = re.compile(stem, re.IGNORECASE)
+
+    def find(job: Job) -> list[Path]:
+        files = audio_files(job)
+        return files if 2 * sum(bool(code.fullmatch(f.stem)) for f in files) > len(files) else []
+
+    def read(job: Job, paths: list[Path]) -> pd.DataFrame:
+        rows, others = {}, []
+        for path in paths:
+            # A widely shared copy of RAVDESS holds every file twice.
+            if (match := code.fullmatch(path.stem)) and path.stem not in rows:
+                rows[path.stem] = {"file": str(path), **decode(*match.groups())}
+            else:
+                others.append(path.name)
+        if not rows:
+            raise InputError(f"these files are not named as in that corpus: {some(others)}")
+        if others:
+            job.notes.append(f"Left out second copies and files with other names: {some(others)}.")
+        return pd.DataFrame(rows.values())
+
+    return Format(find, read)
+
+
+EMODB = _layout(r"(\d\d)([ab]\d\d)([WLEAFTN])[a-z]", _emodb)
+RAVDESS = _layout(r"03-(0[12])-(0[1-8])-(0[12])-(0[12])-0[12]-(\d\d)", _ravdess)

@@ -1,0 +1,34 @@
+"""Audacity's exported label tracks: start, end and label, between tabs."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from eartune.data_io.formats.job import Format, Job, first_line, with_suffix
+from eartune.data_io.formats.lines import numbered_lines, timed_rows
+
+
+def _find(job: Job) -> list[Path]:
+    times = re.compile(r"\d[\d.,]*\t\d[\d.,]*(\t|\s*$)")
+    return [path for path in with_suffix("txt")(job) if times.match(first_line(path))]
+
+
+def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
+    parts = []
+    for path in paths:
+        # A line that starts with a backslash holds the frequency range of the label above it.
+        records = {n: line.split(maxsplit=2) for n, line in numbered_lines(path) if line[0] != "\\"}
+        name = path.stem
+        if not job.recordings.find(name, path.parent):
+            name = re.sub(r"(?i)(?<=.)[ _.-]labels?$", "", name)
+        rows = timed_rows(path, records, ["start", "end", "label"], needed=2)
+        parts.append(rows.assign(file=job.recordings.locate(name, path.parent)))
+    rows = pd.concat(parts, ignore_index=True)
+    points = rows["start"] == rows["end"]
+    if points.any():
+        job.notes.append(f"Point labels mark no stretch of audio: left out {points.sum()}.")
+    return rows[~points]
+
+
+AUDACITY = Format(_find, _read)

@@ -1,0 +1,112 @@
+"""audformat databases and their tables.
+
+`audformat.Database.load` reads db.yaml with YAML's unsafe loader and prefers a table's pickle, and
+either can run code. So the header is read as plain text values, and tables from CSV or Parquet.
+"""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+import yaml
+
+from eartune.data_io.errors import InputError, raise_problems
+from eartune.data_io.formats.job import SPLIT_WORDS, Format, Job, first_line, some
+from eartune.data_io.formats.lines import with_seconds
+from eartune.data_io.tables import read_table, read_text
+
+_INDEX = ["file", "start", "end"]
+
+
+def _find(job: Job) -> list[Path]:
+    if job.source.suffix.casefold() == ".parquet" or (
+        job.source.is_file() and re.match(r'(?i)"?file"?\s*[,;\t]', first_line(job.source))
+    ):
+        return [job.source]
+    return [path for path in job.files if path.name == "db.yaml"]
+
+
+def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
+    parts = []
+    for path in paths:
+        rows = _database(job, path) if path.suffix in (".yaml", ".yml") else _table(path)
+        folder = path.parent
+        parts.append(rows.assign(file=[job.recordings.locate(f, folder) for f in rows["file"]]))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _database(job: Job, header: Path) -> pd.DataFrame:
+    """The rows of the chosen tables, with the further columns that any filewise table has."""
+    tables = {}
+    for name, split in _splits(header).items():
+        stored = [header.parent / f"{header.stem}.{name}.{kind}" for kind in ("parquet", "csv")]
+        if path := next(filter(Path.is_file, stored), None):
+            tables[name] = _table(path).assign(**({"split": split} if split else {}))
+        else:
+            raise InputError(
+                f"{header} lists the table {name}, but {stored[1].name} is not there, as CSV or "
+                "Parquet. Eartune opens no pickles, since they can run code"
+            )
+    if not tables:
+        raise InputError(f"{header} lists no tables")
+    segmented = [name for name, table in tables.items() if "start" in table]
+    chosen = job.choose_tiers(tables, default=segmented or tables)
+    rows = _merge(header, {name: table for name, table in tables.items() if name in chosen})
+    for name, table in tables.items():
+        further = [column for column in table if column not in rows and column != "split"]
+        if name not in segmented and further:
+            rows = rows.merge(table[["file", *further]].drop_duplicates("file"), "left", "file")
+    return rows
+
+
+def _splits(header: Path) -> dict[str, str | None]:
+    """Each table's name, and its part if it has one."""
+    try:
+        database = yaml.load(read_text(header), yaml.BaseLoader)
+        splits = {name: split.get("type") for name, split in database.get("splits", {}).items()}
+        return {
+            name: SPLIT_WORDS.get(splits.get(table.get("split_id"), ""))
+            for name, table in database.get("tables", {}).items()
+        }
+    except (yaml.YAMLError, AttributeError, TypeError) as error:
+        raise InputError(f"{header} is not an audformat header: {error}") from error
+
+
+def _merge(header: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """One row for each file or segment, with what every table says of it."""
+    rows = pd.concat(tables.values(), ignore_index=True).replace("", None)
+    examples = rows.groupby([c for c in _INDEX if c in rows], sort=False, dropna=False)
+    disputed = [column for column, most in examples.nunique().max().items() if most > 1]
+    if disputed:
+        raise InputError(
+            f"the tables of {header} disagree on {some(disputed)}; "
+            f"choose among {some(list(tables), 20)} with --tier"
+        )
+    return examples.first().reset_index()
+
+
+def _table(path: Path) -> pd.DataFrame:
+    if path.suffix.casefold() == ".parquet":
+        return _parquet(path)
+    table = read_table(path, dict.fromkeys(_INDEX, ()), required=["file"])
+    rows = with_seconds(table) if {"start", "end"} <= set(table.cells) else table.cells
+    table.problems += [(number, "file is empty") for number in rows.index[rows["file"] == ""]]
+    raise_problems(path, table.problems)
+    return rows
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    try:
+        rows = pd.read_parquet(path, dtype_backend="numpy_nullable")
+    except (ValueError, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file: {error}") from error
+    rows = rows.reset_index(drop="file" not in rows.index.names)
+    if "file" not in rows:
+        raise InputError(f"{path} has no file column")
+    for name, column in rows.items():
+        timed = name in _INDEX and column.dtype.kind == "m"
+        rows[name] = column / pd.Timedelta(seconds=1) if timed else column.astype("str")
+    return rows
+
+
+AUDFORMAT = Format(_find, _read, has_tiers=True)

@@ -1,0 +1,119 @@
+"""What every format's reader is given, and what it declares."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from eartune.data_io.errors import InputError, suggestion
+from eartune.data_io.formats.recordings import Recordings
+
+SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(
+        ["dev", "devel", "develop", "development", "val", "valid", "validation"], "dev"
+    ),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+
+@dataclass
+class Job:
+    """One import: the user's request, and what the reader has to tell them."""
+
+    source: Path
+    pattern: str | None = None
+    tiers: Sequence[str] = ()
+    audio: Path | None = None
+    notes: list[str] = field(default_factory=list)
+    features: list[str] = field(default_factory=list)
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return list_files(self.source) if self.source.is_dir() else [self.source]
+
+    @cached_property
+    def recordings(self) -> Recordings:
+        if self.audio:
+            return Recordings(list_files(self.audio), self.audio)
+        if self.source.is_dir():
+            return Recordings(self.files)
+        return Recordings(sorted(self.source.parent.iterdir()))
+
+    def choose_tiers(self, names: Iterable[str], default: Iterable[str]) -> set[str]:
+        """The tiers that the user named, exactly or else in any case and with wildcards."""
+        known = list(dict.fromkeys(names))
+        if not self.tiers:
+            chosen = set(default)
+            if len(known) > 1:
+                others = [name for name in known if name not in chosen]
+                self.notes.append(
+                    f"Read {some([name for name in known if name in chosen], 20)}"
+                    + (f", but not {some(others, 20)}" if others else "")
+                    + ". Choose with --tier."
+                )
+            return chosen
+        chosen = set()
+        for wanted in self.tiers:
+            key = wanted.strip().casefold()
+            found = [name for name in known if name.strip().casefold() == key] or [
+                name for name in known if fnmatchcase(name.strip().casefold(), key)
+            ]
+            if not found:
+                raise InputError(f"{self.source} has no tier {wanted}{suggestion(wanted, known)}")
+            chosen.update(found)
+        return chosen
+
+
+@dataclass(frozen=True)
+class Format:
+    """A way of storing labels that can be imported."""
+
+    find: Callable[[Job], list[Path]]
+    """Those of the job's files that look like this format."""
+    read: Callable[[Job, list[Path]], pd.DataFrame]
+    """The manifest's rows: `file` absolute, `start` and `end` as floats, and the rest as text."""
+    has_tiers: bool = False
+
+
+def with_suffix(suffix: str) -> Callable[[Job], list[Path]]:
+    """Finds files by their suffix, or by that bare name, which Kaldi recipes use."""
+    return lambda job: [p for p in job.files if p.name.casefold().rpartition(".")[2] == suffix]
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file below a folder but hidden ones, through links too, each folder once."""
+    files, seen = [], set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        here = Path(root)
+        if here.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [here / name for name in sorted(names) if not name.startswith(".")]
+    return files
+
+
+def first_line(path: Path) -> str:
+    """The start of a file's first filled line: enough to tell its format by ASCII signs."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return ""
+    return next(iter(head.strip().splitlines()), "")
+
+
+def some(items: Sequence[object], shown: int = 3) -> str:
+    """The first few items, for a message.
+
+    >>> some("abcde")
+    'a, b, c and 2 more'
+    """
+    more = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(map(str, items[:shown])) + more
