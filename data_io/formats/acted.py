@@ -31,7 +31,7 @@ def _emodb(speaker: str, sentence: str, emotion: str) -> dict[str, str]:
         "label": _EMODB_EMOTIONS[emotion.upper()],
         "speaker": speaker,
         "gender": "male" if speaker in _EMODB_MEN else "female",
-        "sentence": sentence,
+        "statement": sentence,
     }
 
 
@@ -40,7 +40,7 @@ def _ravdess(vocal: str, emotion: str, strength: str, sentence: str, actor: str)
         "label": _RAVDESS_EMOTIONS[int(emotion) - 1],
         "speaker": actor,
         "gender": "male" if int(actor) % 2 else "female",
-        "sentence": sentence,
+        "statement": sentence,
         "intensity": "normal" if strength == "01" else "strong",
         "vocal": "speech" if vocal == "01" else "song",
     }

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.formats.job import Format, Job, first_line, with_suffix
+from eartune.data_io.formats.job import Format, Job, head, with_suffix
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
 
 
 def _find(job: Job) -> list[Path]:
-    times = re.compile(r"\d[\d.,]*\t\d[\d.,]*(\t|\s*$)")
-    return [path for path in with_suffix("txt")(job) if times.match(first_line(path))]
+    times = re.compile(r"\s*\d[\d.,]* *\t *\d[\d.,]*\s")
+    return [path for path in with_suffix("txt")(job) if times.match(head(path))]
 
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:

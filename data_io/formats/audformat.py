@@ -4,24 +4,22 @@
 either can run code. So the header is read as plain text values, and tables from CSV or Parquet.
 """
 
-import re
 from pathlib import Path
 
 import pandas as pd
 import yaml
 
 from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.formats.job import SPLIT_WORDS, Format, Job, first_line, some
+from eartune.data_io.formats.job import Format, Job, some
 from eartune.data_io.formats.lines import with_seconds
+from eartune.data_io.manifest import PART_NAMES
 from eartune.data_io.tables import read_table, read_text
 
 _INDEX = ["file", "start", "end"]
 
 
 def _find(job: Job) -> list[Path]:
-    if job.source.suffix.casefold() == ".parquet" or (
-        job.source.is_file() and re.match(r'(?i)"?file"?\s*[,;\t]', first_line(job.source))
-    ):
+    if job.source.is_file() and job.source.suffix.casefold() in (".csv", ".parquet"):
         return [job.source]
     return [path for path in job.files if path.name == "db.yaml"]
 
@@ -51,11 +49,17 @@ def _database(job: Job, header: Path) -> pd.DataFrame:
         raise InputError(f"{header} lists no tables")
     segmented = [name for name, table in tables.items() if "start" in table]
     chosen = job.choose_tiers(tables, default=segmented or tables)
-    rows = _merge(header, {name: table for name, table in tables.items() if name in chosen})
-    for name, table in tables.items():
-        further = [column for column in table if column not in rows and column != "split"]
-        if name not in segmented and further:
-            rows = rows.merge(table[["file", *further]].drop_duplicates("file"), "left", "file")
+    rows, disputed = _merge([table for name, table in tables.items() if name in chosen])
+    if disputed:
+        raise InputError(
+            f"the tables of {header} disagree on {some(disputed)}; "
+            f"choose among {some(list(tables), 20)} with --tier"
+        )
+    rest = [table for name, table in tables.items() if name not in {*segmented, *chosen}]
+    if rest:
+        further, disputed = _merge(rest)
+        known = [column for column in further if column in rows and column != "file"]
+        rows = rows.merge(further.drop(columns=[*known, *disputed]), "left", "file")
     return rows
 
 
@@ -65,24 +69,19 @@ def _splits(header: Path) -> dict[str, str | None]:
         database = yaml.load(read_text(header), yaml.BaseLoader)
         splits = {name: split.get("type") for name, split in database.get("splits", {}).items()}
         return {
-            name: SPLIT_WORDS.get(splits.get(table.get("split_id"), ""))
+            name: PART_NAMES.get(splits.get(table.get("split_id"), ""))
             for name, table in database.get("tables", {}).items()
         }
     except (yaml.YAMLError, AttributeError, TypeError) as error:
         raise InputError(f"{header} is not an audformat header: {error}") from error
 
 
-def _merge(header: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """One row for each file or segment, with what every table says of it."""
-    rows = pd.concat(tables.values(), ignore_index=True).replace("", None)
+def _merge(tables: list[pd.DataFrame]) -> tuple[pd.DataFrame, list[str]]:
+    """One row for each file or segment, and the columns on which the tables disagree."""
+    rows = pd.concat(tables, ignore_index=True).replace("", None)
     examples = rows.groupby([c for c in _INDEX if c in rows], sort=False, dropna=False)
     disputed = [column for column, most in examples.nunique().max().items() if most > 1]
-    if disputed:
-        raise InputError(
-            f"the tables of {header} disagree on {some(disputed)}; "
-            f"choose among {some(list(tables), 20)} with --tier"
-        )
-    return examples.first().reset_index()
+    return examples.first().reset_index(), disputed
 
 
 def _table(path: Path) -> pd.DataFrame:

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.errors import InputError
-from eartune.data_io.formats.job import SPLIT_WORDS, Format, Job, some
+from eartune.data_io.formats.job import Format, Job, some
 from eartune.data_io.formats.pattern import audio_files
+from eartune.data_io.manifest import PART_NAMES
 
 
 def _find(job: Job) -> list[Path]:
@@ -15,11 +16,8 @@ def _find(job: Job) -> list[Path]:
 
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
-    places = [
-        path.parent.relative_to(job.source).parts if path != job.source else () for path in paths
-    ]
-    splits = [next(filter(None, (SPLIT_WORDS.get(f.casefold()) for f in p)), "") for p in places]
-    places = [tuple(f for f in place if f.casefold() not in SPLIT_WORDS) for place in places]
+    below = (path.relative_to(job.source).parts[:-1] for path in paths)
+    places = [tuple(f for f in place if f.casefold() not in PART_NAMES) for place in below]
     # A folder that every file is in, such as wav/, says nothing.
     common = set.intersection(*(set(place) for place in {*places} - {()} or [()]))
     places = [tuple(folder for folder in place if folder not in common) for place in places]
@@ -33,6 +31,7 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
             f"{job.source} has no folder for each class; if the labels are in the file names "
             f"({some([path.name for path in paths])}), give --pattern '{{speaker}}_{{label}}_*'"
         )
+    splits = map(job.split_of, paths)
     labels = [place[0] if place else "" for place in places]
     return pd.DataFrame({"file": map(str, paths), "label": labels, "split": splits})
 

@@ -22,6 +22,8 @@ from eartune.data_io.formats import (
 )
 from eartune.data_io.formats.job import Job, some
 from eartune.data_io.formats.pattern import PATTERN, with_fields
+from eartune.data_io.labels import respell
+from eartune.data_io.manifest import COLUMNS
 from eartune.data_io.tables import header_key, write_csv
 
 # In order of precedence, for a source that looks like several.
@@ -43,7 +45,6 @@ FORMATS = {
     "folders": folders.FOLDERS,
 }
 _LEADING = ("file", "name", "label", "speaker", "start", "end", "channel", "text", "split")
-_USUAL = {"label": ("label", "emotion", "class"), "speaker": ("speaker", "speakerid")}
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def import_corpus(
         write_csv(rows, output)
     except OSError as error:
         raise InputError(f"{output} cannot be written: {error.strerror}") from error
-    labels, speakers = (_filled(rows, column) for column in ("label", "speaker"))
+    labels, speakers = (respell(_filled(rows, column)) for column in ("label", "speaker"))
     classes = {text: int(count) for text, count in labels.value_counts().sort_index().items()}
     return Imported(
         output, name, len(rows), classes, sorted(set(speakers)), job.notes, job.features
@@ -152,8 +153,10 @@ def _with_roles(
         if name and header_key(name) not in known:
             hint = suggestion(name, known.values())
             raise InputError(f"there is no column {name} to use as the {role}{hint}")
-        keys = [header_key(name)] if name else _USUAL[role]
-        column = next((known[key] for key in keys if key in known), role)
+        usual = [known[key] for key in map(header_key, COLUMNS[role]) if key in known]
+        if role == "label" and len(usual) > 1 and not (name or role in known):
+            raise InputError(f"the label could be {' or '.join(usual)}; choose with --label")
+        column = known.get(header_key(name or role)) or next(iter(usual), role)
         if column != role:
             if role in rows and role not in named.values():
                 result[f"original_{role}"] = rows[role]
@@ -181,6 +184,8 @@ def _manifest(job: Job, rows: pd.DataFrame, folder: Path, keep_unlabelled: bool)
             "No speakers are known, so splits cannot keep them apart; "
             "take them from --pattern or --speaker if you can."
         )
+    elif unknown := len(rows) - len(_filled(rows, "speaker")):
+        job.notes.append(f"Some rows ({unknown}) have no speaker, which a study will ask for.")
     elif rows["speaker"].equals(rows["label"]):
         job.notes.append("The label is the speaker, so split by another column with --speaker.")
     if "end" in rows and "start" in rows and (empty := (rows["end"] == rows["start"]).sum()):

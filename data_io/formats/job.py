@@ -11,14 +11,7 @@ import pandas as pd
 
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.formats.recordings import Recordings
-
-SPLIT_WORDS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(
-        ["dev", "devel", "develop", "development", "val", "valid", "validation"], "dev"
-    ),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+from eartune.data_io.manifest import PART_NAMES
 
 
 @dataclass
@@ -43,6 +36,11 @@ class Job:
         if self.source.is_dir():
             return Recordings(self.files)
         return Recordings(sorted(self.source.parent.iterdir()))
+
+    def split_of(self, path: Path) -> str:
+        """The part that a folder between the source and this file is named after, if any."""
+        folders = path.relative_to(self.source).parts[:-1]
+        return next(filter(None, (PART_NAMES.get(name.casefold()) for name in folders)), "")
 
     def choose_tiers(self, names: Iterable[str], default: Iterable[str]) -> set[str]:
         """The tiers that the user named, exactly or else in any case and with wildcards."""
@@ -99,14 +97,13 @@ def list_files(folder: Path) -> list[Path]:
     return files
 
 
-def first_line(path: Path) -> str:
-    """The start of a file's first filled line: enough to tell its format by ASCII signs."""
+def head(path: Path) -> str:
+    """The ASCII characters at a file's start: enough to tell its format."""
     try:
         with path.open("rb") as file:
-            head = file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
+            return file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
     except OSError:
         return ""
-    return next(iter(head.strip().splitlines()), "")
 
 
 def some(items: Sequence[object], shown: int = 3) -> str:

@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.formats.job import SPLIT_WORDS, Format, Job, some
+from eartune.data_io.formats.job import Format, Job, some
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
+from eartune.data_io.manifest import PART_NAMES
 
 # For each decoder, the arguments that leave the speech and its times as they are: those that
 # stand alone, and those that take a value.
@@ -71,7 +72,7 @@ def _read_folder(job: Job, folder: Path, commands: list[str]) -> pd.DataFrame:
             if key in rows and column not in (*rows, "utt") and not path.suffix:
                 rows[column] = rows[key].map(_pairs(path))
     words = re.findall("[a-z]+", folder.name.casefold())
-    parts = {SPLIT_WORDS.get("test" if word == "eval" else word) for word in words} - {None}
+    parts = {PART_NAMES.get(word) for word in words} - {None}
     # One folder alone is a corpus to be split, whatever its name.
     return (
         rows.assign(split=parts.pop()) if len(parts) == 1 and job.source in folder.parents else rows

@@ -66,7 +66,7 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     """Just the files: the importer applies the pattern, as it does to every format."""
     if not job.pattern:
         raise InputError("this format needs --pattern, such as '{speaker}_{label}_*.wav'")
-    return pd.DataFrame({"file": map(str, paths)})
+    return pd.DataFrame({"file": map(str, paths), "split": map(job.split_of, paths)})
 
 
 PATTERN = Format(lambda job: audio_files(job) if job.pattern else [], _read)

@@ -76,9 +76,8 @@ def _interval_tiers(path: Path) -> list[tuple[str, list[Interval]]]:
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     tiers = [(path, *tier) for path in paths for tier in _interval_tiers(path)]
-    chosen = job.choose_tiers(
-        (name for _, name, _ in tiers), default=(name for _, name, filled in tiers if filled)
-    )
+    names = [name for _, name, _ in tiers]
+    chosen = job.choose_tiers(names, default=names)
     rows = []
     for path, name, intervals in tiers:
         if name in chosen and intervals:

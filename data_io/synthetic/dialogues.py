@@ -45,7 +45,7 @@ class _Call:
         self.turns.append((channel, start, speech * 10 ** ((5 * level - 32) / 20)))
         words = [FILLING[i] for i in rng.integers(len(FILLING), size=len(edges) - 1)]
         words[0] = opening or words[0]
-        self.words += [(SPEAKERS[channel], *edges[i : i + 2], w) for i, w in enumerate(words)]
+        self.words += [(SPEAKERS[channel], edges[i], edges[i + 1], w) for i, w in enumerate(words)]
 
     def mix(self, end: int) -> Samples:
         """Both channels, over faint line noise."""
