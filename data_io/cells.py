@@ -27,7 +27,7 @@ _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _CLOCK = (
-    r"^(?:(?P<days>\d+) days?,? )?(?:(?P<hours>\d+):)?"
+    r"^(?:(?P<days>\d+) days?[,.]? )?(?:(?P<hours>\d+):)?"
     r"(?P<minutes>\d+):(?P<seconds>[0-5]?\d(?:[.,]\d+)?)$"
 )
 
@@ -42,7 +42,7 @@ def parse_numbers(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:
     The other cells of the column tell whether 1,250 is above a thousand. Where they do not, it is
     a decimal if `comma_is_decimal`.
     """
-    text = pc.utf8_lower(cells)
+    text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
     for old, new in ((r"(\d)[\p{Zs}'’](\d{3})", r"\1\2"), ("−", "-")):
         text = pc.replace_substring_regex(text, old, new)
     comma, point = _matches(text, ","), _matches(text, r"\.")
@@ -75,7 +75,7 @@ def parse_seconds(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:
     >>> parse_seconds(pa.array(["1,5 s", "250ms", "0:01:02.5"]), comma_is_decimal=True).tolist()
     [1.5, 0.25, 62.5]
     """
-    text = pc.utf8_lower(cells)
+    text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
     bare = pc.replace_substring_regex(text, r"(\d)\s*(ms|s|secs?|seconds?)$", r"\1")
     seconds = parse_numbers(bare, comma_is_decimal=comma_is_decimal)
     seconds = np.where(_matches(text, "ms$"), seconds / 1000, seconds)

@@ -39,7 +39,7 @@ class Sndfile:
             self._file = soundfile.SoundFile(source)
         except (soundfile.SoundFileError, TypeError) as error:  # TypeError: headerless .raw
             raise UndecodableError(error) from None
-        # Without a header that counts its frames, libsndfile guesses an MP3's length, and stops there.
+        # Unless a header counts an MP3's frames, libsndfile guesses its length and stops there.
         unsure = self._file.format == "MP3" or not 0 < self._file.frames < _UNKNOWN_LENGTH
         if (unsure and self._file.frames) or not self._file.seekable():
             self._file.close()
@@ -70,7 +70,7 @@ class Ffmpeg:
 
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         try:
-            self._container = av.open(file, "r", options=options, metadata_errors="ignore")
+            self._container = av.open(file, "r", options=options)
         except (av.FFmpegError, OSError):
             raise UndecodableError("unknown format, or damaged") from None
         streams = self._container.streams.audio

@@ -16,7 +16,7 @@ def fold(text: str) -> str:
     >>> fold(" Non  Competitive") == fold("noncompetitive")
     True
     """
-    return "".join(unicodedata.normalize("NFC", text).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def respell(texts: pd.Series, preferred: Sequence[str] = ()) -> pd.Series:
@@ -79,6 +79,6 @@ def align_classes(corpora: Sequence[Corpus], classes: Sequence[str] | None = Non
             )
     if len(spellings) == 1:
         raise InputError(
-            f"{aligned[0].source} has a single class, {spellings[0]}; a classifier needs two or more"
+            f"{aligned[0].source} has a single class, {spellings[0]}; two or more are needed"
         )
     return aligned

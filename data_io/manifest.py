@@ -29,8 +29,11 @@ COLUMNS: dict[str, Sequence[str]] = {
         "subject_id", "participant", "participant_id", "talker", "subject", "speakers",
     ),
     "split": ("partition", "subset", "set", "part"),
-    "start": ("start_time", "begin", "begin_time", "onset", "tmin", "start_s", "start_sec"),
-    "end": ("end_time", "stop", "stop_time", "tmax", "end_s", "end_sec"),
+    "start": (
+        "start_time", "begin", "begin_time", "onset", "tmin", "start_s", "start_sec",
+        "start_seconds", "start_ms",
+    ),
+    "end": ("end_time", "stop", "stop_time", "tmax", "end_s", "end_sec", "end_seconds", "end_ms"),
     "channel": ("chan",),
     "text": ("transcript", "transcription", "sentence"),
 }  # fmt: skip
@@ -141,10 +144,7 @@ def _clips(table: Table) -> list[tuple[Clip, ...]]:
     names = table.cells["file"].tolist()
     finder = FileFinder(table.path.parent, names)
     starts, ends = (
-        [None if math.isnan(time) else time for time in table.seconds(edge).tolist()]
-        if edge in table.headers
-        else [None] * len(names)
-        for edge in ("start", "end")
+        [None if math.isnan(time) else time for time in edge.tolist()] for edge in _segments(table)
     )
     clips: list[tuple[Clip, ...]] = []
     for row, name, start, end, channel in zip(
@@ -165,6 +165,21 @@ def _clips(table: Table) -> list[tuple[Clip, ...]]:
         usable = len(table.problems) == before
         clips.append((Clip(file, start, end, channel),) if file and usable else ())
     return clips
+
+
+def _segments(table: Table) -> tuple[pd.Series, pd.Series]:
+    """Start and end in seconds. An `offset` ends an onset, but starts a duration."""
+    start, end = (edge if edge in table.headers else None for edge in ("start", "end"))
+    offset, duration = table.find("offset"), table.find("duration")
+    if start and header_key(table.headers[start]) == "onset":
+        end = end or offset
+    elif duration and not end:
+        start = start or offset
+    unknown = pd.Series(np.nan, table.cells.index)
+    starts = table.seconds(start) if start else unknown
+    if start and duration and not end:
+        return starts, (starts + table.seconds(duration)).round(9)
+    return starts, table.seconds(end) if end else unknown
 
 
 def _channels(table: Table) -> list[int | None]:

@@ -45,9 +45,10 @@ class FileFinder:
 
     def _root_of(self, foreign: list[str]) -> str:
         """The start of another machine's absolute paths that stands for the base folder."""
-        shared = os.path.commonprefix(foreign)
-        for slash in re.finditer("/", shared):
-            root = shared[: slash.end()]
+        for slash in re.finditer("/", foreign[0] if foreign else ""):
+            root = foreign[0][: slash.end()]
+            if not all(name.startswith(root) for name in foreign):
+                break
             if any((self._base / name[len(root) :]).is_file() for name in foreign[:20]):
                 return root
         return ""

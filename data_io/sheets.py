@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ import charset_normalizer
 from eartune.data_io.errors import InputError, did_you_mean
 from eartune.data_io.limits import MAX_TABLE_BYTES
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 _SEPARATORS = ",;\t|"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -32,9 +33,11 @@ class Sheet:
 
 def read_text(path: Path) -> str:
     """A user's text file, whether it was saved as UTF-8, UTF-16 or a Windows code page."""
-    match = charset_normalizer.from_bytes(
-        _read_bytes(path), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False
-    ).best()
+    matches = charset_normalizer.from_bytes(
+        _read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library ranks by how much like prose a reading is, which valid UTF-8 need not be.
+    match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{path} is not text; save it as UTF-8")
     return str(match)

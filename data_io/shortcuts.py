@@ -15,7 +15,7 @@ _QUIETEST = -90
 
 
 def find_shortcuts(corpus: Corpus, rows: Indices) -> dict[str, float]:
-    """The cross-validated UAR of each of `seconds`, `level` and `rate` that is well above chance."""
+    """The cross-validated UAR of each of `seconds`, `level` and `rate` if well above chance."""
     examples = corpus.examples[["key", "label", "seconds"]].iloc[rows].dropna()
     # Keys are digests, so the first of each class are a sample that ignores row order.
     sample = examples.sort_values("key").groupby("label").head(_ROWS_PER_CLASS)

@@ -45,8 +45,8 @@ class CorpusSource(OverlapOptions):
     """Names or glob patterns. There is no default, since an id among them may leak the label."""
     dev: Names = ()
     test: Names = ()
-    columns: dict[Name, Name] = Field(default_factory=dict)
-    """The file's own header for each of our column names."""
+    columns: dict[Name, Annotated[str, BeforeValidator(_as_text)]] = Field(default_factory=dict)
+    """The file's own header for each of our column names; "" where it is not to be used."""
     labels: dict[Name, Name] = Field(default_factory=dict)
     """The task's label for each of this corpus's."""
     where: dict[Name, Names] = Field(default_factory=dict)
@@ -110,10 +110,12 @@ def _read(
     elif source.table:
         table = manifest.open_feature_table(source.table, source.columns, labelled=labelled)
     else:
-        corpus = read_overlaps(name, source)
+        corpus = read_overlaps(name, source, source.columns)
         table = Table(corpus.source, corpus.columns.assign(label=corpus.examples["label"]))
         labels = _select(table, source, classes, labelled)
         corpus = corpus.take(table.cells.index.to_numpy())
+        unlabelled = corpus.examples["row"][(labels == "").to_numpy() & labelled]
+        table.problems.extend((row, "label is empty") for row in unlabelled)
         return replace(corpus, examples=corpus.examples.assign(label=labels.array)), table.problems
 
     labels = _select(table, source, classes, labelled)

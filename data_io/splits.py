@@ -92,8 +92,8 @@ def hold_out(
     held = draw(blocks, np.full(len(blocks), -1), {_DEV: share})[blocks.of_row] == _DEV
     if not held.any():
         raise InputError(
-            f"none of these {len(blocks)} {corpus.unit}s of {corpus.name} can be held out and leave "
-            f"every class to train on{_joined_note(corpus, rows, blocks)}"
+            f"none of these {len(blocks)} {corpus.unit}s of {corpus.name} can be held out and "
+            f"leave every class to train on{_joined_note(corpus, rows, blocks)}"
         )
     return rows[~held], rows[held]
 
@@ -204,8 +204,8 @@ def _check_parts(corpus: Corpus, parts: Indices, *, remembered: bool) -> None:
     problems: list[Problem] = [
         (
             name,
-            f"would be empty: {_members(corpus).nunique()} {unit}s are too few for three parts that "
-            "share none, with every class in train; add more, or give a `split` column",
+            f"would be empty: {_members(corpus).nunique()} {unit}s are too few for three parts "
+            "that share none, with every class in train; add more, or give a `split` column",
         )
         for part, name in enumerate(PARTS)
         if not (parts == part).any()

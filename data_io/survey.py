@@ -134,7 +134,7 @@ def _measure(clip: Clip) -> ClipFacts | str:
 
 
 def _example_keys(corpus: Corpus) -> pd.Series:
-    """Equal keys mean a duplicate. Silence and short texts recur by nature, so they are numbered."""
+    """Equal keys mean a duplicate. Silence and texts recur by nature, so they are numbered."""
     examples = corpus.examples
     groups = examples["group"].tolist()
     audible = (examples["level"] > DIGITAL_SILENCE).to_numpy()

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -47,7 +47,10 @@ class Table:
 
     def seconds(self, column: str) -> pd.Series:
         """Like `numbers`, for times such as 62.5, 0:01:02.5 or 0 days 00:01:02.5."""
-        return self._parse(column, parse_seconds, "a time such as 62.5 or 0:01:02.5", finite=True)
+        times = self._parse(column, parse_seconds, "a time such as 62.5 or 0:01:02.5", finite=True)
+        if header_key(self.headers.get(column, column)).endswith("ms"):
+            return times.mask(self.cells[column].str.fullmatch(r"[\d.,\s]+"), times / 1000)
+        return times
 
     def find(self, header: str) -> str | None:
         """The column that the user means by this name, be it theirs or ours."""
@@ -91,21 +94,21 @@ def read_table(
     """Read a CSV, TSV or workbook as people save them.
 
     `columns` maps our names to their usual aliases, the preferred one first; `renamed` maps our
-    names to the headers that the user says they have.
+    names to the headers that the user says they have, or to "" for a column not to be used.
     """
     raise_problems(
         "columns",
         [(k, f"unknown column{suggestion(k, columns)}") for k in renamed if k not in columns],
     )
-    wanted = {ours: [header_key(theirs)] for ours, theirs in renamed.items()}
+    wanted = {ours: [header_key(theirs)] if theirs else [] for ours, theirs in renamed.items()}
     for ours, aliases in columns.items():
         wanted.setdefault(ours, [header_key(name) for name in (ours, *aliases)])
     header = _find_header(path, wanted, required)
     _check_header(path, header, required, renamed)
     try:
-        cells, problems = _read_cells(path, header, lenient=False)
+        cells, problems = _read_cells(path, header, wanted, lenient=False)
     except csv.Error:
-        cells, problems = _read_cells(path, header, lenient=True)
+        cells, problems = _read_cells(path, header, wanted, lenient=True)
     headers = {ours: header.names[at] for ours, at in header.positions.items()}
     return Table(path, cells, problems, headers, comma_is_decimal=header.sheet.separator == ";")
 
@@ -149,8 +152,8 @@ def _find_header(path: Path, wanted: dict[str, list[str]], required: Sequence[st
     for sheet in read_sheets(path):
         rows = []
         for row, cells in enumerate(islice(sheet.rows(True), _HEADER_WITHIN), 1):
-            names = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in cells]
-            keys = [header_key(name) if name and not name[0].isdigit() else name for name in names]
+            names = [cell.strip() for cell in cells]
+            keys = [header_key(name) for name in names] if _may_be_header(names, rows) else []
             positions: dict[str, int] = {}
             if not known.isdisjoint(keys):
                 for ours, aliases in wanted.items():
@@ -172,7 +175,12 @@ def _find_header(path: Path, wanted: dict[str, list[str]], required: Sequence[st
         raise InputError(
             f"{path} has such a table on several sheets ({', '.join(rivals)}); keep one"
         )
-    return best
+    return best._replace(names=[re.sub(f"^'(?={_FORMULA})", "", name) for name in best.names])
+
+
+def _may_be_header(cells: list[str], above: list[_Header]) -> bool:
+    """Spares the rows of a table with thousands of columns, once a header has been seen."""
+    return len(cells) < 100 or not any(h.positions and len(h.names) >= len(cells) for h in above)
 
 
 def _check_header(
@@ -180,10 +188,10 @@ def _check_header(
 ) -> None:
     found = [name for name in header.names if name]
     problems: list[Problem] = []
-    for ours in dict.fromkeys([*required, *renamed]):
+    for ours in dict.fromkeys([*required, *filter(renamed.get, renamed)]):
         if ours in header.positions:
             continue
-        if ours in renamed:
+        if renamed.get(ours):
             text = f"no column is named {renamed[ours]}{suggestion(renamed[ours], found)}"
         else:
             text = (
@@ -198,7 +206,7 @@ def _check_header(
 
 
 def _read_cells(
-    path: Path, header: _Header, *, lenient: bool
+    path: Path, header: _Header, reserved: Container[str], *, lenient: bool
 ) -> tuple[pd.DataFrame, list[Problem]]:
     width = len(header.names)
     problems: list[Problem] = []
@@ -240,7 +248,7 @@ def _read_cells(
     for at, own in enumerate(header.names):
         if own or filled[:, at].any():
             name = ours.get(at) or own or f"column {at + 1}"
-            if at not in ours and (name in columns or name in header.positions):
+            if at not in ours and (name in columns or name in reserved):
                 name = f"{name} (column {at + 1})"
             columns[name] = pd.array(flat.take(rows * width + at), dtype="str")
     return pd.DataFrame(columns, index=rows + header.row + 1), problems
