@@ -51,7 +51,7 @@ def parse_numbers(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:
         comma_seen = (_matches(text, r",\d+(e.*)?$") & ~comma_groups).any()
         point_seen = (_matches(text, r"\.\d+(e.*)?$") & ~point_groups).any()
         commas_group = comma_groups & (
-            point | _matches(text, ",.*,") | (point_seen and not comma_seen)
+            point | _matches(text, ",.*,") | (point_seen and not (comma_seen or comma_is_decimal))
         )
         points_group = point_groups & (comma | (comma_seen and not point_seen))
         ambiguous = comma_groups & ~commas_group & (not (comma_seen or comma_is_decimal))

@@ -71,7 +71,7 @@ class Ffmpeg:
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
         try:
             self._container = av.open(file, "r", options=options)
-        except (av.FFmpegError, OSError):
+        except (av.FFmpegError, OSError, ValueError):
             raise UndecodableError("unknown format, or damaged") from None
         streams = self._container.streams.audio
         if not streams or streams[0].codec_context is None or not streams[0].rate:

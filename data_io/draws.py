@@ -52,6 +52,8 @@ def draw(blocks: Blocks, fixed: Indices, shares: dict[int, float]) -> Indices:
     allows it.
     """
     best, fewest = fixed, None
+    holders = blocks.counts.astype(bool).sum(axis=0)
+    unavoidable = int(np.maximum(len(shares) + 1 - holders, 0).sum())
     # With few blocks one order can paint itself into a corner; with many it cannot, and costs more.
     for seed in range(30 if len(blocks) <= 200 else 1):
         order = _stratified_order(blocks, seed)
@@ -65,7 +67,7 @@ def draw(blocks: Blocks, fixed: Indices, shares: dict[int, float]) -> Indices:
         flaws = (int((counts.sum(axis=1) == 0).sum()), int((counts == 0).sum()))
         if fewest is None or flaws < fewest:
             best, fewest = parts, flaws
-        if flaws == (0, 0):
+        if flaws <= (0, unavoidable):
             break
     return best
 

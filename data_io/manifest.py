@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.corpus import Clip, Corpus
+from eartune.data_io.corpus import Clip, Corpus, Unit
 from eartune.data_io.errors import SHOWN_PROBLEMS, raise_problems, suggestion
 from eartune.data_io.labels import fold, respell
 from eartune.data_io.paths import FileFinder
@@ -134,7 +134,7 @@ def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpu
         },
         index=cells.index,
     ).reset_index(drop=True)
-    unit = "speaker" if has_speakers else "example"
+    unit: Unit = "speaker" if has_speakers else "example"
     values = pd.DataFrame(index=examples.index)
     return Corpus(name, table.path, unit, examples, cells.reset_index(drop=True), values)
 
@@ -169,6 +169,8 @@ def _clips(table: Table) -> list[tuple[Clip, ...]]:
 
 def _segments(table: Table) -> tuple[pd.Series, pd.Series]:
     """Start and end in seconds. An `offset` ends an onset, but starts a duration."""
+    start: str | None
+    end: str | None
     start, end = (edge if edge in table.headers else None for edge in ("start", "end"))
     offset, duration = table.find("offset"), table.find("duration")
     if start and header_key(table.headers[start]) == "onset":

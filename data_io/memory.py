@@ -1,10 +1,14 @@
 """What is known of each clip, remembered so that a warm start reads no audio."""
 
+import hashlib
+import os
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from eartune.data_io.corpus import Clip
 
 _AT_ONCE = 900  # under any SQLite's limit on parameters
 
@@ -55,3 +59,23 @@ class ClipMemory:
         except sqlite3.DatabaseError:
             with suppress(OSError):
                 self._path.unlink()  # damaged: the next write starts it again
+
+
+def clip_stamps(clips: Sequence[Clip]) -> list[bytes]:
+    """What each clip is remembered by: its place, and the present version of its file."""
+    versions = {file: _version(file) for file in {clip.file: None for clip in clips}}
+    return [
+        hashlib.sha256(os.fsencode(f"{file}\0{versions[file]} {start} {end} {channel}")).digest()[
+            :16
+        ]
+        for file, start, end, channel in clips
+    ]
+
+
+def _version(file: str) -> str:
+    """Changes whenever the file does: an editor can put back the modification time, not ctime."""
+    try:
+        status = os.stat(file)  # noqa: PTH116 (a Path for each is slow)
+    except OSError:
+        return "unreadable"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -93,7 +93,9 @@ def _workbook(path: Path) -> list[Sheet]:
         grids: dict[str, list[list[object]]] = {
             sheet.name: [
                 list(row)
-                for row in book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                for row in book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
             ]
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet

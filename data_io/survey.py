@@ -14,7 +14,7 @@ import pandas as pd
 from eartune.data_io.audio import AudioError, read_clip
 from eartune.data_io.corpus import Clip, Corpus, Floats
 from eartune.data_io.errors import Problem, raise_problems
-from eartune.data_io.memory import ClipFacts, ClipMemory
+from eartune.data_io.memory import ClipFacts, ClipMemory, clip_stamps
 
 Progress = Callable[[int, int], None]
 
@@ -78,13 +78,7 @@ def _listen(
     clips: list[Clip], memory: ClipMemory, progress: Progress | None
 ) -> tuple[list[ClipFacts], dict[Clip, str]]:
     """The facts of the clips that can be read, in order, and what is wrong with the others."""
-    versions = {file: _version(file) for file in {clip.file: None for clip in clips}}
-    stamps = [
-        hashlib.sha256(os.fsencode(f"{file}\0{versions[file]} {start} {end} {channel}")).digest()[
-            :16
-        ]
-        for file, start, end, channel in clips
-    ]
+    stamps = clip_stamps(clips)
     known = memory.recall(stamps) if stamps else {}
     unknown = list(
         {s: clip for s, clip in zip(stamps, clips, strict=True) if s not in known}.items()
@@ -110,15 +104,6 @@ def _listen(
                 memory.remember(heard)
             known.update(heard)
     return [known[stamp] for stamp in stamps if stamp in known], faults
-
-
-def _version(file: str) -> str:
-    """Changes whenever the file does: an editor can put back the modification time, not ctime."""
-    try:
-        status = os.stat(file)  # noqa: PTH116 (a Path for each is slow)
-    except OSError:
-        return "unreadable"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _measure(clip: Clip) -> ClipFacts | str:

@@ -150,7 +150,7 @@ def _find_header(path: Path, wanted: dict[str, list[str]], required: Sequence[st
     known = set(chain.from_iterable(wanted.values()))
     best_of_sheets = []
     for sheet in read_sheets(path):
-        rows = []
+        rows: list[_Header] = []
         for row, cells in enumerate(islice(sheet.rows(True), _HEADER_WITHIN), 1):
             names = [cell.strip() for cell in cells]
             keys = [header_key(name) for name in names] if _may_be_header(names, rows) else []

@@ -52,7 +52,7 @@ def test_a_segment_is_the_same_sound_in_every_format(tmp_path, name, subtype, ra
 
 @pytest.mark.parametrize(
     ("name", "codec", "rate"),
-    [("a.m4a", "aac", 44100), ("a.oga", "flac", 16000), ("a.mp3", "libmp3lame", 16000)],
+    [("a.m4a", "aac", 44100), ("a.oga", "flac", 16000)],
 )
 @pytest.mark.parametrize("start", [0, 0.5, 2.5])
 def test_seeking_in_phone_formats_is_exact(tmp_path, name, codec, rate, start):
@@ -66,7 +66,9 @@ def test_seeking_in_phone_formats_is_exact(tmp_path, name, codec, rate, start):
 
 def test_an_mp3_without_a_frame_count_is_read_to_its_end(tmp_path):
     file = encode(tmp_path / "a.mp3", "libmp3lame", 16000, {"write_xing": "0"})
-    assert len(read_clip(Clip(file))[0]) / 16000 == pytest.approx(4, abs=0.15)
+    whole, _ = read_clip(Clip(file))
+    assert len(whole) / 16000 == pytest.approx(4, abs=0.15)
+    assert error(read_clip(Clip(file, 2.5, 3.5))[0], whole[40000:56000]) < 1e-4
 
 
 def test_amr_is_decoded(tmp_path):
