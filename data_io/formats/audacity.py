@@ -1,5 +1,6 @@
 """Audacity's exported label tracks: start, end and label, between tabs."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -8,17 +9,24 @@ import pandas as pd
 from eartune.data_io.formats.job import Format, Job, head, with_suffix
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
 
+_TIMES = re.compile(r'(?m)^ *"?\d[\d.,Ee+-]*"? *\t *"?\d[\d.,Ee+-]*"?(\s|$)')
+
 
 def _find(job: Job) -> list[Path]:
-    times = re.compile(r"\s*\d[\d.,]* *\t *\d[\d.,]*\s")
-    return [path for path in with_suffix("txt")(job) if times.match(head(path))]
+    return [path for path in with_suffix("txt")(job) if _TIMES.search(head(path))]
+
+
+def _fields(line: str) -> list[str]:
+    """Audacity quotes nothing, but a spreadsheet that saved the file again may quote everything."""
+    return next(csv.reader([line], delimiter="\t")) if line[0] == '"' else line.split(maxsplit=2)
 
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     parts = []
     for path in paths:
+        lines = ((number, _fields(line)) for number, line in numbered_lines(path))
         # A line that starts with a backslash holds the frequency range of the label above it.
-        records = {n: line.split(maxsplit=2) for n, line in numbered_lines(path) if line[0] != "\\"}
+        records = {number: fields for number, fields in lines if fields[0] != "\\"}
         name = path.stem
         if not job.recordings.find(name, path.parent):
             name = re.sub(r"(?i)(?<=.)[ _.-]labels?$", "", name)

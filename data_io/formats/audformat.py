@@ -21,13 +21,13 @@ _INDEX = ["file", "start", "end"]
 def _find(job: Job) -> list[Path]:
     if job.source.is_file() and job.source.suffix.casefold() in (".csv", ".parquet"):
         return [job.source]
-    return [path for path in job.files if path.name == "db.yaml"]
+    return [path for path in job.files if path.name.casefold() == "db.yaml"]
 
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     parts = []
     for path in paths:
-        rows = _database(job, path) if path.suffix in (".yaml", ".yml") else _table(path)
+        rows = _database(job, path) if path.suffix.casefold() == ".yaml" else _table(path)
         folder = path.parent
         parts.append(rows.assign(file=[job.recordings.locate(f, folder) for f in rows["file"]]))
     return pd.concat(parts, ignore_index=True)

@@ -21,7 +21,7 @@ from eartune.data_io.formats import (
     textgrid,
 )
 from eartune.data_io.formats.job import Job, some
-from eartune.data_io.formats.pattern import PATTERN, with_fields
+from eartune.data_io.formats.pattern import PATTERN, audio_files, with_fields
 from eartune.data_io.labels import respell
 from eartune.data_io.manifest import COLUMNS
 from eartune.data_io.tables import header_key, write_csv
@@ -111,6 +111,8 @@ def import_corpus(
 def _check_paths(source: Path, output: Path, audio: Path | None, overwrite: bool) -> None:
     if not source.exists():
         raise InputError(f"{source} does not exist")
+    if source.is_file() and not source.stat().st_size:
+        raise InputError(f"{source} is empty")
     if audio and not audio.is_dir():
         raise InputError(f"{audio} is not a folder")
     if output.is_dir() or output.suffix.casefold() != ".csv":
@@ -132,10 +134,11 @@ def _recognise(job: Job, wanted: str | None) -> tuple[str, list[Path]]:
         raise InputError(f"{job.source} holds nothing in the format {name}{hint}")
     found = {name: paths for name, form in FORMATS.items() if (paths := form.find(job))}
     if not found:
+        advice = "For labels in file names, give --pattern, such as '{speaker}_{label}_*.wav'. "
         raise InputError(
-            f"{job.source} is in no format that Eartune recognises. If the labels are in the file "
-            "names, give --pattern, such as '{speaker}_{label}_*.wav'; or else give --format, "
-            f"one of {', '.join(FORMATS)}"
+            f"{job.source} is in no format that Eartune recognises. "
+            + (advice if audio_files(job) else "")
+            + f"--format takes {', '.join(FORMATS)}"
         )
     name, paths = next(iter(found.items()))
     if others := [other for other in found if found[other] != paths and other != "ctm-words"]:

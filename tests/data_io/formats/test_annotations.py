@@ -116,3 +116,12 @@ def test_audio_that_could_be_either_of_two_files_is_not_guessed(write, run):
     with pytest.raises(InputError, match="could be"):
         run(source)
     assert run(source, audio=source / "far")[1].file.tolist() == ["source/far/a.wav"]
+
+
+@pytest.mark.parametrize(
+    "line", ["0,5\t2\tso sad", '"0.5"\t"2"\t"so sad"', "\ufeff\r\n5E-01\t2.0\tso sad \r\n\r\n"]
+)
+def test_audacity_labels_may_have_been_through_a_spreadsheet(write, run, line):
+    assert run(write({"a.txt": line}))[1].values.tolist() == [
+        ["source/a.wav", "so sad", "0.5", "2.0"]
+    ]
