@@ -28,17 +28,19 @@ class _Annotation(NamedTuple):
 
 
 def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
-    annotations: list[_Annotation] = []
+    documents: dict[Path, list[_Annotation]] = {}
     for path in paths:
         try:
-            annotations += _annotations(job, path)
+            documents[path] = list(_annotations(job, path))
         except InputError:
             raise
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise InputError(f"{path} is not a readable ELAN file: {error!r}") from error
+    annotations = [annotation for document in documents.values() for annotation in document]
     chosen = job.choose_tiers(
         (a.tier for a in annotations), default=(a.tier for a in annotations if a.text is None)
     )
+    job.note_unused(paths, {p for p in paths if any(a.tier in chosen for a in documents[p])})
     rows = pd.DataFrame([a for a in annotations if a.tier in chosen], columns=_Annotation._fields)
     untimed = rows["start"].isna() | rows["end"].isna()
     if untimed.any():

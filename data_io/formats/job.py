@@ -42,6 +42,11 @@ class Job:
         folders = path.relative_to(self.source).parts[:-1]
         return next(filter(None, (PART_NAMES.get(name.casefold()) for name in folders)), "")
 
+    def note_unused(self, paths: Sequence[Path], used: set[Path]) -> None:
+        """Name the files that gave no rows, which often have a tier spelt another way."""
+        if unused := [path.name for path in paths if path not in used]:
+            self.notes.append(f"The chosen tiers hold nothing in {some(unused)}.")
+
     def choose_tiers(self, names: Iterable[str], default: Iterable[str]) -> set[str]:
         """The tiers that the user named, exactly or else in any case and with wildcards."""
         known = list(dict.fromkeys(names))

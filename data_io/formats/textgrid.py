@@ -78,6 +78,7 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     tiers = [(path, *tier) for path in paths for tier in _interval_tiers(path)]
     names = [name for _, name, _ in tiers]
     chosen = job.choose_tiers(names, default=names)
+    job.note_unused(paths, {path for path, name, filled in tiers if name in chosen and filled})
     rows = []
     for path, name, intervals in tiers:
         if name in chosen and intervals:

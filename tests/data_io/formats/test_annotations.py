@@ -46,6 +46,7 @@ def test_a_textgrid_may_have_exponents_or_no_last_line_break(write, run):
         ("glad", 0.00005),
         ("sad", 0),
     ]
+    assert "The chosen tiers hold nothing in b.TextGrid." in run(source, tiers=["x"])[0].notes
     with pytest.raises(InputError, match="no tier mod"):
         run(source, tiers=["mod"])
 
