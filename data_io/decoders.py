@@ -1,12 +1,15 @@
 """libsndfile and, for the formats that it lacks, FFmpeg, behind one interface."""
 
 from collections.abc import Iterator
-from typing import BinaryIO, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 import soundfile
 
 from eartune.data_io.corpus import Floats
+
+if TYPE_CHECKING:
+    import av
 
 _BLOCK_SAMPLES = 2**22
 _UNKNOWN_LENGTH = 2**62
@@ -74,15 +77,16 @@ class Ffmpeg:
         except (av.FFmpegError, OSError, ValueError):
             raise UndecodableError("unknown format, or damaged") from None
         streams = self._container.streams.audio
-        if not streams or streams[0].codec_context is None or not streams[0].rate:
+        if not streams or streams[0].codec_context is None or not streams[0].codec_context.rate:
             self._container.close()
             raise UndecodableError("it has no audio stream")
         self._stream = streams[0]
-        self._stream.codec_context.thread_count = 1
+        self._codec = self._stream.codec_context
+        self._codec.thread_count = 1
         self._tick = self._stream.time_base or 1
         self._origin = self._stream.start_time or 0
-        self.rate: int = self._stream.rate
-        self.channels: int = self._stream.channels
+        self.rate: int = self._codec.rate
+        self.channels: int = self._codec.channels
         self.stated_seconds: float | None = None  # often only an estimate from the bit rate
 
     def seconds(self) -> float:
@@ -102,14 +106,13 @@ class Ffmpeg:
     def blocks(self, first: int, count: int) -> Iterator[Floats]:
         import av
 
-        # Also evens out streams whose layout or rate changes midway.
-        to_floats = av.AudioResampler("flt", self._stream.layout, self.rate)
+        to_floats = av.AudioResampler("flt", self._codec.layout, self.rate)
         position: int | None = 0
         try:
             if (target := first / self.rate - _PREROLL_SECONDS) > 0:
                 self._container.seek(self._origin + int(target / self._tick), stream=self._stream)
                 position = None
-            for frame in self._container.decode(self._stream):
+            for frame in self._frames():
                 if position is None:
                     position = round(((frame.pts or 0) - self._origin) * self._tick * self.rate)
                 for converted in to_floats.resample(frame):
@@ -125,3 +128,14 @@ class Ffmpeg:
 
     def close(self) -> None:
         self._container.close()
+
+    def _frames(self) -> Iterator["av.AudioFrame"]:
+        import av
+
+        for packet in self._container.demux(self._stream):
+            try:
+                yield from self._codec.decode(packet)
+            except av.InvalidDataError:
+                # Tags and padding among an MP3's frames are usual, and players pass over them.
+                if self._container.format.name != "mp3":
+                    raise

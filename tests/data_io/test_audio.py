@@ -131,3 +131,9 @@ def test_a_truncated_file_is_not_taken_for_a_shorter_one(tmp_path):
 )
 def test_arrays_are_scaled_and_mixed_down(array):
     assert as_signal(array).tolist() == [0, 0.5, -1]
+
+
+def test_an_mp3_with_padding_after_its_frames_is_read(tmp_path):
+    soundfile.write(tmp_path / "a.mp3", sweep(16000), 16000)
+    signal, _ = decode((tmp_path / "a.mp3").read_bytes() + bytes(2000))
+    assert error(signal[:64000], sweep(16000)) < 0.02
