@@ -23,7 +23,8 @@ ABOVE_FLOOR = 9.0
 SPEECH_RANGE = 30.0  # below the channel's loud speech
 VOWEL_RANGE = 18.0  # a stretch that never comes this near to loud speech is a breath or a rustle
 VOWEL_FRAMES = 4
-ABOVE_LEAK = 8.0
+GAP_FRAMES = 15  # a weak sound this near to speech is part of it
+ABOVE_LEAK = 6.0
 LEAK_FRAMES = 9  # cross-talk may come a little early or late
 
 
@@ -78,9 +79,12 @@ def _stretches(origin: float, level: Floats, heard: Mask) -> list[Span]:
     if not heard.any():
         return []
     loud = _loud(level, heard)
-    runs, _ = scipy.ndimage.label(heard & (level > loud - SPEECH_RANGE))
+    speech = heard & (level > loud - SPEECH_RANGE)
+    runs, _ = scipy.ndimage.label(
+        speech | scipy.ndimage.binary_closing(speech, np.ones(GAP_FRAMES))
+    )
     return [
         Span(origin + run.start / FRAMES, origin + run.stop / FRAMES)
         for (run,) in scipy.ndimage.find_objects(runs)
-        if np.count_nonzero(level[run] > loud - VOWEL_RANGE) >= VOWEL_FRAMES
+        if np.count_nonzero(speech[run] & (level[run] > loud - VOWEL_RANGE)) >= VOWEL_FRAMES
     ]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from eartune.data_io import manifest
 from eartune.data_io.errors import InputError, raise_problems
+from eartune.data_io.labels import respell
 from eartune.data_io.tables import Table
 
 DIALOGUE = {
@@ -14,6 +15,21 @@ DIALOGUE = {
 SPEAKER = {"speaker": manifest.COLUMNS["speaker"]}
 TIMES = {edge: manifest.COLUMNS[edge] for edge in ("start", "end")}
 MILLISECONDS = "the times look like milliseconds; give seconds"
+
+
+class Names:
+    """One spelling of each dialogue and speaker across tables: that of the first to have it."""
+
+    def __init__(self) -> None:
+        self._dialogues: list[str] = []
+        self._speakers: list[str] = []
+
+    def unify(self, table: Table) -> None:
+        for column in ("dialogue", "speaker", "overlapper", "overlappee"):
+            if column in table.headers:
+                known = self._dialogues if column == "dialogue" else self._speakers
+                table.cells[column] = respell(table.cells[column], known)
+                known += table.cells[column].unique().tolist()
 
 
 def require(table: Table, columns: Sequence[str]) -> pd.Series:

@@ -10,7 +10,7 @@ from eartune.data_io.audio import AUDIO_SUFFIXES
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.activity import FRAMES, find_speech, measure
-from eartune.data_io.overlaps.columns import raise_all
+from eartune.data_io.overlaps.columns import Names, raise_all
 from eartune.data_io.overlaps.cutting import ROUNDING, Span, Speech, bridge
 from eartune.data_io.overlaps.examples import Overlap, make_corpus
 from eartune.data_io.overlaps.options import OverlapOptions
@@ -65,7 +65,11 @@ def _spans(speech: Speech) -> list[Span]:
 def _listen(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
     origin, levels = measure(list(tracks.values()))
     # A mono mix saved as stereo would pass for cross-talk throughout, and so for a polite call.
-    if len(levels) == 2 and np.ptp(np.percentile(levels[0], [5, 99])) > 20 and np.std(levels[0] - levels[1]) < 1:
+    if (
+        len(levels) == 2
+        and np.ptp(np.percentile(levels[0], [5, 99])) > 20
+        and np.std(levels[0] - levels[1]) < 1
+    ):
         files = " and ".join(dict.fromkeys(track.file for track in tracks.values()))
         raise InputError(
             f"both channels of {files} hold the same sound; each speaker needs their own"
@@ -74,11 +78,12 @@ def _listen(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
 
 
 def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words | None]:
+    names = Names()
     if call.suffix.lower() in AUDIO_SUFFIXES:
         tracks = stereo_tracks(call)
         if words is None:
             return {call.stem: tracks}, None
-        spoken, word_table = read_words(words)
+        spoken, word_table = read_words(words, names)
         raise_all(word_table)
         dialogue = next(iter(spoken)) if len(spoken) == 1 else call.stem
         if dialogue not in spoken:
@@ -87,15 +92,19 @@ def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words
     elif _holds_words(call):
         if words is not None and words != call:
             raise InputError(f"{call} and {words} both hold words; give one, or the call's audio")
-        spoken, word_table = read_words(call)
+        spoken, word_table = read_words(call, names)
         raise_all(word_table)
         return None, spoken
     else:
-        recordings, table = read_recordings(call)
+        recordings, table = read_recordings(call, names)
+        table.problems += [
+            (row, f"{name} has one recording; each of two speakers needs a channel or a file")
+            for row, name in table.cells["dialogue"].drop_duplicates(keep=False).items()
+        ]
         if words is None:
             raise_all(table)
             return recordings, None
-        spoken, word_table = read_words(words)
+        spoken, word_table = read_words(words, names)
     if table is None or not table.problems:
         _check_words(spoken, recordings, word_table)
     raise_all(table, word_table)

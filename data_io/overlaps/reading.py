@@ -8,7 +8,7 @@ from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.labels import fold
 from eartune.data_io.manifest import PART_NAMES
-from eartune.data_io.overlaps.columns import DIALOGUE, TIMES, raise_all, read_spans, require
+from eartune.data_io.overlaps.columns import DIALOGUE, TIMES, Names, raise_all, read_spans, require
 from eartune.data_io.overlaps.cutting import Span
 from eartune.data_io.overlaps.examples import Overlap, make_corpus
 from eartune.data_io.overlaps.options import OverlapOptions
@@ -24,7 +24,7 @@ COLUMNS = {
     "label": ("class", "category"),
     "split": ("partition",),
 }
-NAMES = ["dialogue", "overlapper", "overlappee", "label"]
+FILLED = ["dialogue", "overlapper", "overlappee", "label"]
 LONGEST_USUAL_OVERLAP = 15.0
 
 
@@ -32,14 +32,16 @@ def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str]
     """An example for each row of `options.overlaps`, whose own headers `renamed` may give."""
     if options.overlaps is None or not (options.words or options.recordings):
         raise InputError(f"corpus {name} needs overlaps, with words or recordings or both")
-    table = read_table(options.overlaps, COLUMNS, required=[*NAMES, *TIMES], renamed=renamed)
-    words, word_table = read_words(options.words) if options.words else (None, None)
+    table = read_table(options.overlaps, COLUMNS, required=[*FILLED, *TIMES], renamed=renamed)
+    names = Names()
+    names.unify(table)
+    words, word_table = read_words(options.words, names) if options.words else (None, None)
     recordings, recording_table = (
-        read_recordings(options.recordings) if options.recordings else (None, None)
+        read_recordings(options.recordings, names) if options.recordings else (None, None)
     )
     if table.cells.empty:
         table.problems.append((None, "it lists no overlaps"))
-    named = table.cells[NAMES].assign(split=_parts(table))[require(table, NAMES)]
+    named = table.cells[FILLED].assign(split=_parts(table))[require(table, FILLED)]
     spans = read_spans(table, longest=LONGEST_USUAL_OVERLAP)
     rows = named.join(spans, how="inner").assign(row=lambda rows: rows.index)
     overlaps = list(map(Overlap, *(rows[field].tolist() for field in Overlap._fields)))

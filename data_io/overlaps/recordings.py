@@ -7,7 +7,7 @@ from eartune.data_io import manifest
 from eartune.data_io.audio import END_TOLERANCE, AudioError, AudioInfo, probe, read_clip
 from eartune.data_io.corpus import Clip, Floats
 from eartune.data_io.errors import SHOWN_PROBLEMS, InputError
-from eartune.data_io.overlaps.columns import DIALOGUE, MILLISECONDS, SPEAKER, require
+from eartune.data_io.overlaps.columns import DIALOGUE, MILLISECONDS, SPEAKER, Names, require
 from eartune.data_io.overlaps.cutting import Span
 from eartune.data_io.paths import FileFinder
 from eartune.data_io.tables import Table, read_table
@@ -76,10 +76,11 @@ def stereo_tracks(file: Path) -> dict[str, Track]:
     }
 
 
-def read_recordings(path: Path) -> tuple[Recordings, Table]:
+def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
     """The sound rows' tracks, and the table with its problems, for the caller to raise."""
     required = ["dialogue", "speaker", "file"]
     table = read_table(path, COLUMNS, required=required)
+    names.unify(table)
     cells = table.cells[require(table, required)]
     if table.cells.empty:
         table.problems.append((None, "it lists no recordings"))

@@ -53,7 +53,7 @@ def test_pitch_is_found_without_its_fundamental(pitch, rate):
 
 @pytest.mark.parametrize("seconds", [0.3, 1.0, 8.0])
 def test_the_end_of_a_clip_counts(seconds):
-    """Pitch tracking lags by a fifth of a second, which must not cost an overlap its last frames."""
+    """Pitch tracking lags by 0.2 s, which must not cost an overlap its last frames."""
     found = features(np.r_[np.zeros(round((seconds - 0.1) * RATE)), voice(200, 0.1)])
     assert found["pcm_RMSenergy_sma_range"] > 0.02
     assert found["F0final_sma_nzgmean"] == pytest.approx(200, rel=0.1)
