@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -99,18 +99,22 @@ class CachedSet(NamedTuple):
     folder: Path
 
 
-def cached_sets() -> Iterator[CachedSet]:
-    """What the cache holds."""
+def cached_sets(feature_set: str | None = None) -> list[CachedSet]:
+    """What the cache holds of one feature set, or of all."""
+    sets = []
     for folder in sorted((cache_folder() / "features").glob("*-*")):
-        indexes = (INDEX_LINE.findall(index.read_bytes()) for index in folder.glob("*.index"))
-        clips = len({line[0] for lines in indexes for line in lines})
-        size = sum(file.stat().st_size for file in folder.iterdir())
-        yield CachedSet(folder.name.rpartition("-")[0], clips, size, folder)
+        name = folder.name.rpartition("-")[0]
+        if feature_set in (None, name):
+            indexes = (INDEX_LINE.findall(index.read_bytes()) for index in folder.glob("*.index"))
+            clips = len({line[0] for lines in indexes for line in lines})
+            size = sum(file.stat().st_size for file in folder.iterdir())
+            sets.append(CachedSet(name, clips, size, folder))
+    return sets
 
 
 def clear_cache(feature_set: str | None = None) -> list[CachedSet]:
     """Delete one feature set's entries, or all features, and say which went."""
-    gone = [stored for stored in cached_sets() if feature_set in (None, stored.feature_set)]
+    gone = cached_sets(feature_set)
     for stored in gone:
         shutil.rmtree(stored.folder)
     return gone

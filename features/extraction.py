@@ -50,7 +50,7 @@ class Extraction:
 
     def __init__(self, corpora: Sequence[Corpus], frontend: Frontend) -> None:
         self._corpora, self._frontend = corpora, frontend
-        self._given = [_given_features(corpus, frontend) for corpus in corpora]
+        self._given = [given_features(corpus, frontend) for corpus in corpora]
         self._stores: dict[str, Store] = {}
         self._entries: dict[str, dict[str, Entry]] = {}
         self._missing: dict[Extractor, dict[str, Clip]] = {}
@@ -152,7 +152,7 @@ def _extract(
 _PROCESS = uuid.uuid4().hex[:8]  # process ids repeat across the hosts of a cluster
 
 
-def _given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, ...]]:
+def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, ...]]:
     """The sets that the corpus's own columns hold; an error if it cannot give one of the rest."""
     clips, texts = (len(corpus.examples[column].iloc[0]) for column in ("clips", "texts"))
     given: dict[str, tuple[Rows, ...]] = {}

@@ -33,6 +33,6 @@ class Parameter:
     """An annotation by which pydantic reads and checks each value."""
     default: Domain
     per_layer: bool = False
-    """Drawn once for each of `depth` layers, as NAME_1, NAME_2 and so on."""
+    """Drawn once for each of `depth` layers, as NAME_1, NAME_2 and so on, unless `same_NAME`."""
     when: Callable[[Params], bool] | None = None
     """Whether it has any effect, given the parameters declared before it."""

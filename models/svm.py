@@ -32,7 +32,7 @@ class Svm(Family):
     reads = "vectors"
     parameters: ClassVar = {
         "kernel": Parameter(Literal["linear", "rbf"], ("linear",)),
-        "C": Parameter(Positive, Range(1e-5, 10, log=True)),
+        "C": Parameter(Positive, Range(1e-5, 10.0, log=True)),
         # In units of scikit-learn's "scale", so that one range suits any feature set.
         "gamma": Parameter(Positive, (1.0,), when=lambda params: params["kernel"] == "rbf"),
         **mixup_parameters(k=(0,), alpha=(0.5,)),
@@ -67,7 +67,9 @@ class Svm(Family):
 
         def predict(inputs: Inputs) -> Floats:
             vectors = cast(Vectors, inputs)
-            return softmax(np.vstack([decide(vectors.dense(at)) for at in in_chunks(vectors.count)]))
+            return softmax(
+                np.vstack([decide(vectors.dense(at)) for at in in_chunks(vectors.count)])
+            )
 
         return predict
 
@@ -86,7 +88,8 @@ def _examples(
             (class_weights(own, data.classes)[own] if params["balance"] else np.ones(len(own)))
             * (real / len(data.labels) / len(own))
             for own in data.labels
-        ]
+        ],
+        dtype=np.float32,
     )
     if not (k := params["mixup_k"]):
         return eye_array(real, format="csr", dtype=np.float32), labels, importance

@@ -1,1 +1,51 @@
 """The command line: each command parses, calls and prints."""
+
+import signal
+import sys
+from collections.abc import Callable
+
+import typer
+
+from eartune.cli import aligning, caching, evaluating, importing, predicting, registry, studies
+from eartune.cli.console import printable
+from eartune.data_io.errors import EartuneError, InputError
+
+COMMANDS: list[Callable[..., None]] = [
+    studies.demo,
+    studies.init,
+    importing.import_,
+    aligning.align,
+    studies.check,
+    studies.extract,
+    studies.search,
+    studies.trials,
+    studies.ui,
+    registry.models,
+    registry.promote,
+    registry.pull,
+    evaluating.evaluate,
+    evaluating.compare,
+    predicting.predict,
+    caching.cache,
+]
+
+app = typer.Typer(
+    help="Experiment-tracked hyperparameter search for speech classification.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    # A job scheduler's stop is handled like Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="eartune")
+    except (EartuneError, OSError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -20,6 +20,7 @@ class AsrMeta(WhisperExtractor):
 
     vectors = ("asr-meta",)
     unscaled = ("asr_confidence",)
+    accepts_columns = True
     extra = "asr"
     modules = (*WhisperExtractor.modules, "ctranslate2")
 

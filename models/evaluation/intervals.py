@@ -52,6 +52,8 @@ def _interval(
         if (count := groups.max() + 1) < 2:
             return None
         influence = np.bincount(groups, (values - means[truth]) / support[truth] / classes)
-        reach = stdtrit(count - 1, UPPER_TAIL) * np.sqrt(count / (count - 1) * influence @ influence)
+        reach = stdtrit(count - 1, UPPER_TAIL) * np.sqrt(
+            count / (count - 1) * influence @ influence
+        )
         low, high = min(low, means.mean() - reach), max(high, means.mean() + reach)
     return float(max(low, bounds[0])), float(min(high, bounds[1]))

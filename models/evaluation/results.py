@@ -68,7 +68,9 @@ class Evaluation:
     @property
     def classes(self) -> dict[str, dict[str, Any]]:
         """Precision, recall, F1 and support; a class without examples has no recall or F1."""
-        figures = zip(*scores.precision_recall_f1(self.confusion), self.confusion.sum(1), strict=True)
+        figures = zip(
+            *scores.precision_recall_f1(self.confusion), self.confusion.sum(1), strict=True
+        )
         return {
             label: {
                 "precision": float(precision),
@@ -103,7 +105,9 @@ class Evaluation:
         if self.corpus.unit != "example":
             columns[self.corpus.unit] = self.corpus.examples["group"]
         if (cells := columns.get(column.strip().casefold())) is None:
-            raise InputError(f"{self.corpus.source} has no column {column}{suggestion(column, columns)}")
+            raise InputError(
+                f"{self.corpus.source} has no column {column}{suggestion(column, columns)}"
+            )
         groups = cells.groupby(cells.str.casefold()).indices.values()
         return {min(cells.iloc[rows]): self.take(rows) for rows in groups}
 

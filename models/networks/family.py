@@ -46,14 +46,13 @@ WINDOW_PARAMETERS = {
 def layer_parameters(*, depth: Domain, width: Domain) -> dict[str, Parameter]:
     return {
         "depth": Parameter(Depth, depth),
+        "same_width": Parameter(bool, (False,)),
         "width": Parameter(Width, width, per_layer=True),
     }
 
 
 def widths(params: Params) -> list[int]:
-    """Each layer's own width, or else the `width` that they share."""
-    layers = range(1, params["depth"] + 1)
-    return [params.get(f"width_{layer}") or params["width"] for layer in layers]
+    return [params[f"width_{layer}"] for layer in range(1, params["depth"] + 1)]
 
 
 class Layout(NamedTuple):

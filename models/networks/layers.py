@@ -32,7 +32,7 @@ class FusedLstm(keras.layers.LSTM):
     def __init__(self, units: int, **options: Any) -> None:
         super().__init__(units, return_sequences=True, **options)
 
-    def call(self, sequences: Any, training: bool = False) -> Any:
+    def call(self, sequences: Any, initial_state: None = None, training: bool = False) -> Any:
         if ON_GPU:
             return super().call(sequences, training=training)
         steps = tf.transpose(sequences, [1, 0, 2])

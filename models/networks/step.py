@@ -66,7 +66,14 @@ class Stepper:
         return self._forward(tf.constant(windows), tf.constant(filled))
 
     def _batches(
-        self, windows: Any, filled: Any, targets: Any, first: Any, second: Any, share: Any, rate: Any
+        self,
+        windows: Any,
+        filled: Any,
+        targets: Any,
+        first: Any,
+        second: Any,
+        share: Any,
+        rate: Any,
     ) -> Any:
         def one(batch: Any, total: Any) -> tuple[Any, Any]:
             mixture = Mixture(*(tf.gather(part, batch) for part in (first, second, share)))
@@ -76,7 +83,9 @@ class Stepper:
             return batch + 1, total + loss
 
         count = tf.shape(first)[0]
-        return tf.while_loop(lambda batch, _: batch < count, one, (0, 0.0), parallel_iterations=1)[1]
+        return tf.while_loop(lambda batch, _: batch < count, one, (0, 0.0), parallel_iterations=1)[
+            1
+        ]
 
     def _loss(self, windows: Any, filled: Any, targets: Any, mixture: Mixture) -> Any:
         def pair(values: Any) -> list[Any]:

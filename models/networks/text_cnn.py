@@ -1,7 +1,9 @@
 """Convolutions over each speaker's words, with max pooling over time."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, cast
+from typing import Annotated, Any, ClassVar, cast
+
+from pydantic import Field
 
 from eartune.features.parameters import Parameter
 from eartune.features.words import PADDING
@@ -16,7 +18,9 @@ class TextCnn(NetworkFamily):
     parameters: ClassVar = {
         **TRAINING_PARAMETERS,
         # Word numbers are names, not quantities.
-        "noise": replace(TRAINING_PARAMETERS["noise"], type=Literal[0], default=(0,)),
+        "noise": replace(
+            TRAINING_PARAMETERS["noise"], type=Annotated[float, Field(le=0)], default=(0,)
+        ),
         "embedding": Parameter(Width, (32, 64)),
         "filters": Parameter(Width, (32, 64)),
     }

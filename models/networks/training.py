@@ -44,7 +44,11 @@ def train(
             batches += len(mixture.share)
         if keep := params["averaging"]:
             current = stepper.network.get_weights()
-            average = current if average is None else {n: keep * average[n] + (1 - keep) * w for n, w in current.items()}
+            average = (
+                current
+                if average is None
+                else {n: keep * average[n] + (1 - keep) * w for n, w in current.items()}
+            )
             stepper.network.set_weights(average)
         dev = [probabilities(stepper.logits, inputs, frames, params) for inputs in data.dev]
         if not math.isfinite(loss + sum(own.sum() for own in dev)):

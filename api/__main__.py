@@ -1,0 +1,3 @@
+from eartune.cli import main
+
+main()

@@ -1,0 +1,117 @@
+"""The commands that set up, run and look at studies."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import eartune
+from eartune.cli import views
+from eartune.cli.console import (
+    HomeOption,
+    JsonOption,
+    StudyArgument,
+    WorkersOption,
+    finish,
+    next_command,
+)
+
+
+def demo(
+    kind: Annotated[Literal["addressee", "overlaps"], typer.Argument()] = "addressee",
+    folder: Annotated[Path, typer.Option(help="Where the corpus is written.")] = Path(
+        "eartune-demo"
+    ),
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Search, register and evaluate on a small synthetic corpus."""
+    study, result, evaluation = eartune.demo(kind, folder=folder, home=home)
+    payload = result.to_dict() | {"synthetic": True, "evaluation": evaluation.to_dict()}
+    finish(
+        payload,
+        as_json,
+        *views.search_result(result),
+        "",
+        *views.evaluation(evaluation),
+        f"The corpus is synthetic; its study is {study}.",
+        f"Next: {next_command(home, 'ui')}",
+    )
+
+
+def init(
+    source: Annotated[Path, typer.Argument(metavar="MANIFEST", help="A manifest, or a folder.")],
+    task: Annotated[str, typer.Option(help="What the labels are, such as emotion.")] = "label",
+    corpus: Annotated[str | None, typer.Option(help="The corpus's name.")] = None,
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("study.yaml"),
+    as_json: JsonOption = False,
+) -> None:
+    """Write a study file that is ready to run."""
+    path = eartune.init(source, task=task, corpus=corpus, output=output)
+    finish(
+        {"study": path}, as_json, f"Wrote {output}. Next: {next_command(None, 'search', output)}"
+    )
+
+
+def check(study: StudyArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Describe the corpora and find what would spoil the results."""
+    checked = eartune.check(study, home=home)
+    finish(checked.to_dict(), as_json, *views.checked(checked))
+
+
+def extract(
+    study: StudyArgument,
+    workers: WorkersOption = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fill the feature cache, as `search` would."""
+    counts = eartune.extract(study, home=home, workers=workers)
+    text = (
+        f"Extracted {counts['extracted']} of {counts['examples']} examples; the rest were cached."
+    )
+    finish(counts, as_json, text)
+
+
+def search(
+    study: StudyArgument,
+    trials: Annotated[int | None, typer.Option(min=1, help="The study's total.")] = None,
+    workers: WorkersOption = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="Start no trial after this many seconds.")
+    ] = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run or resume a study, and register its best model."""
+    result = eartune.run_study(study, home=home, trials=trials, workers=workers, timeout=timeout)
+    first = result.registered[0]
+    model = first.name if first.champion else f"{first.name}/{first.version}"
+    following = f"Next: {next_command(home, 'evaluate', model)}, or {next_command(home, 'ui')}"
+    finish(result.to_dict(), as_json, *views.search_result(result), following)
+
+
+def trials(
+    study: Annotated[
+        str | None, typer.Argument(help="A study's file or name; by default the newest.")
+    ] = None,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List a study's trials, best first."""
+    found = eartune.list_trials(study, home=home)
+    rows = [{key: value for key, value in vars(trial).items() if key != "curve"} for trial in found]
+    finish({"trials": rows}, as_json, views.trials(found, found))
+
+
+def ui(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 5000,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Open the MLflow UI on this machine, until Ctrl-C."""
+    with eartune.ui(home=home, port=port) as url, suppress(KeyboardInterrupt):
+        finish({"url": url}, as_json, f"The MLflow UI is at {url}; Ctrl-C stops it.")
+        threading.Event().wait()

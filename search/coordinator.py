@@ -1,0 +1,205 @@
+"""The search: one coordinator asks, submits, tells, logs and registers; workers only train."""
+
+import json
+import math
+import shutil
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from eartune.data_io.errors import EartuneError
+from eartune.features.cache import cache_folder
+from eartune.search.checkpoints import Checkpoints
+from eartune.search.ledger import Ledger, Trial, ranked
+from eartune.search.plan import Plan
+from eartune.search.problem import Problem
+from eartune.search.progress import progress, say
+from eartune.search.pruning import MOST_PEERS, Point, Pruner
+from eartune.search.space import Recipe
+from eartune.search.tracking import Tracker, curve_metrics
+from eartune.search.trial import Outcome, run_trial, trial_seed
+from eartune.search.workers import WorkerLost, Workers
+
+KEPT_CHECKPOINTS = 5
+LIVE_SECONDS = 5
+
+
+@dataclass
+class _Running:
+    number: int
+    recipe: Recipe
+    run_id: str
+    log: Path
+    logged: int = 0
+    """How many points of its curve MLflow has."""
+
+
+@dataclass
+class Coordinator:
+    plan: Plan
+    problem: Problem
+    ledger: Ledger
+    tracker: Tracker
+    checkpoints: Checkpoints
+    workers: Workers
+    _running: dict[Future[Outcome], _Running] = field(default_factory=dict)
+
+    def run(self, trials: int, deadline: float = math.inf) -> None:
+        """Until the study has `trials` finished ones; none starts after the deadline."""
+        for number in self.ledger.cut_off:
+            for run in self.tracker.children(f"tags.trial = '{number}'"):
+                self.tracker.discard(run)
+        logs = cache_folder() / "running" / self.tracker.run_id
+        shutil.rmtree(logs, ignore_errors=True)
+        logs.mkdir(parents=True)
+        try:
+            with progress("Trials") as update:
+                self._loop(trials, deadline, logs, update)
+        finally:
+            for run in self.tracker.children("attributes.status = 'RUNNING'"):
+                self.tracker.end(run.info.run_id, "KILLED")
+            shutil.rmtree(logs, ignore_errors=True)
+
+    def _loop(
+        self, trials: int, deadline: float, logs: Path, update: Callable[[int, int], None]
+    ) -> None:
+        finished, running, followed = self.ledger.trials, self._running, time.monotonic()
+        while True:
+            update(len(finished), trials)
+            # However short the time, a study needs one trial to have anything to show.
+            in_time = time.monotonic() < deadline or not (finished or running)
+            if in_time and len(running) < min(self.workers.count(), trials - len(finished)):
+                self._start(logs)
+                continue
+            if not running:
+                return
+            for future in wait(running, LIVE_SECONDS, FIRST_COMPLETED).done:
+                self._finish(running.pop(future), _outcome(future))
+            if time.monotonic() - followed >= LIVE_SECONDS:
+                followed = time.monotonic()
+                for trial in running.values():
+                    self._follow(trial)
+
+    def _start(self, logs: Path) -> None:
+        study = self.plan.study
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
+            number, recipe = self.ledger.ask()
+        seed, log = trial_seed(study.seed, number), logs / f"{number}.jsonl"
+        run_id = self.tracker.start(
+            f"{study.name} #{number}",
+            recipe.flat() | {"seed": seed},
+            {"trial": number, "model": recipe.model},
+        )
+        pruner = self._pruner(recipe) if study.prune else None
+        future = self.workers.executor.submit(run_trial, self.problem, recipe, seed, pruner, log)
+        self._running[future] = _Running(number, recipe, run_id, log)
+
+    def _pruner(self, recipe: Recipe) -> Pruner:
+        kind = recipe.model, "+".join(recipe.features)
+        peers = [
+            trial.curve
+            for trial in self.ledger.trials
+            if trial.state == "complete"
+            and (trial.params["model"], trial.params["features"]) == kind
+        ]
+        return Pruner(peers[-MOST_PEERS:])
+
+    def _follow(self, trial: _Running) -> None:
+        """Show a long trial's curve while it grows."""
+        lines = trial.log.read_text().split("\n")[:-1] if trial.log.exists() else []
+        # A trial that lost its worker starts again, and repeats its points.
+        curve = [Point(*json.loads(line)) for line in dict.fromkeys(lines)]
+        if len(curve) > trial.logged:
+            self.tracker.log(trial.run_id, self._curve_metrics(trial, curve))
+            trial.logged = len(curve)
+
+    def _curve_metrics(self, trial: _Running, curve: list[Point]) -> list[tuple[str, float, int]]:
+        metric, folds = self.plan.study.metric, self.plan.fold_count
+        return list(curve_metrics(curve, metric, folds=folds, first=trial.logged))
+
+    def _finish(self, running: _Running, outcome: Outcome) -> None:
+        """The trial is told last: up to then, a crash just has it run again."""
+        trial = self._trial(running, outcome)
+        kept = keepers([*self.ledger.trials, trial])
+        if trial.number in kept:
+            self.checkpoints.save(trial.number, running.recipe, outcome)
+        figures = {"seconds": trial.seconds, **trial_figures(trial, self.plan)}
+        metrics = self._curve_metrics(running, trial.curve)
+        metrics += [(name, value, 0) for name, value in figures.items()]
+        tags = {"state": trial.state} | ({"reason": trial.reason} if trial.reason else {})
+        self.tracker.log(trial.run_id, metrics, tags=tags)
+        self.tracker.end(trial.run_id, "FAILED" if trial.state == "failed" else "FINISHED")
+        self.ledger.tell(trial)
+        if trial.number in kept:
+            self.checkpoints.keep_only(kept)
+        running.log.unlink(missing_ok=True)
+        result = (
+            trial.state if trial.dev is None else f"dev {self.plan.study.metric} {trial.dev:.3f}"
+        )
+        say(f"Trial {trial.number}: {result} ({trial.seconds:.1f} s) {trial.reason}".rstrip())
+
+    def _trial(self, running: _Running, outcome: Outcome) -> Trial:
+        results: dict[str, Any] = {}
+        if outcome.state == "complete":
+            value = outcome.fair if len(self.ledger.space.features) > 1 else outcome.dev
+            results = {"dev": outcome.dev, "fair": outcome.fair, "scores": outcome.scores}
+            results["value"] = value
+        params, curve = running.recipe.flat(), list(outcome.curve)
+        return Trial(
+            running.number,
+            outcome.state,
+            params,
+            running.run_id,
+            outcome.seconds,
+            curve,
+            outcome.reason,
+            **results,
+        )
+
+
+def _outcome(future: Future[Outcome]) -> Outcome:
+    """A trial's own fault fails it alone. A full disk or bad input would fail every trial, so
+    those stop the search, and the trial is run again when it resumes."""
+    error = future.exception()
+    if error is None:
+        return future.result()
+    if isinstance(error, OSError | EartuneError) and not isinstance(error, WorkerLost):
+        raise error
+    return Outcome("failed", reason=f"{type(error).__name__}: {error}")
+
+
+def trial_figures(trial: Trial, plan: Plan) -> dict[str, float]:
+    if trial.dev is None or trial.fair is None or trial.scores is None:
+        return {}
+    metric = plan.study.metric
+    figures = {f"dev_{metric}": trial.dev, f"fair_{metric}": trial.fair}
+    each = trial.scores.items() if len(trial.scores) > 1 else ()
+    return figures | {f"dev_{metric}_{corpus}": score for corpus, score in each}
+
+
+def best_by_corpus(trials: list[Trial]) -> dict[str, Trial]:
+    """With one corpus, the top trial; with several, the one that scores best on each."""
+    order = ranked(trials)
+    corpora = list(order[0].scores or ()) if order else []
+    if len(corpora) == 1:
+        return {corpora[0]: order[0]}
+
+    def standing(trial: Trial, corpus: str) -> float:
+        # Less what the choice of epoch adds, where families compete.
+        return (trial.scores or {})[corpus] + (trial.value or 0) - (trial.dev or 0)
+
+    return {name: max(order, key=lambda trial: standing(trial, name)) for name in corpora}
+
+
+def keepers(trials: list[Trial]) -> set[int]:
+    best = [*ranked(trials)[:KEPT_CHECKPOINTS], *best_by_corpus(trials).values()]
+    return {trial.number for trial in best}
+
+
+def count_states(trials: list[Trial]) -> dict[str, int]:
+    return {"complete": 0, "pruned": 0, "failed": 0} | Counter(trial.state for trial in trials)

@@ -1,0 +1,170 @@
+"""Running a study from start to end: check, extract, search, register."""
+
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+
+from eartune.data_io.checks import check_corpus
+from eartune.data_io.errors import EartuneError, InputError
+from eartune.features.extraction import Extraction
+from eartune.search.checkpoints import Checkpoints
+from eartune.search.coordinator import Coordinator, best_by_corpus, count_states, trial_figures
+from eartune.search.extracting import finish
+from eartune.search.home import Home
+from eartune.search.ledger import Ledger, Trial, ranked
+from eartune.search.plan import Plan, StudyLike, make_plan
+from eartune.search.progress import say
+from eartune.search.registry import Registered, Registry
+from eartune.search.study import MAX_TRIALS
+from eartune.search.tracking import Tracker
+from eartune.search.workers import open_workers, warm_up
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    study: str
+    metric: str
+    trials: list[Trial]
+    registered: list[Registered]
+    extracted: int
+    """How many examples missed the cache."""
+    seconds: float
+
+    @property
+    def best(self) -> Trial:
+        return ranked(self.trials)[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        best = {key: getattr(self.best, key) for key in ("number", "params", "dev", "run_id")}
+        return {
+            "study": self.study,
+            "trials": count_states(self.trials),
+            "best": best,
+            "registered": [asdict(own) for own in self.registered],
+            "extracted": self.extracted,
+            "seconds": self.seconds,
+        }
+
+    def __repr__(self) -> str:
+        return f"Result({self.study!r}, best dev {self.best.dev:.3f}, {self.registered})"
+
+
+def run_study(
+    study: StudyLike,
+    *,
+    home: str | Path | None = None,
+    trials: int | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """Search until the study has `trials` in all, and register its best checkpoints.
+
+    No trial starts after `timeout` seconds. Ctrl-C registers the best so far before it stops.
+    """
+    started = time.monotonic()
+    if trials is not None and not 1 <= trials <= MAX_TRIALS:
+        raise InputError(f"trials should be from 1 to {MAX_TRIALS}, not {trials}")
+    plan = make_plan(study, Home.at(home))
+    extraction = Extraction(plan.corpora, plan.frontend)
+    for corpus, split in zip(plan.corpora, plan.splits, strict=True):
+        for finding in check_corpus(corpus, split, thorough=False):
+            say(f"Note: {finding.message}")
+    with only_one(plan.home, f"study {plan.study.name}"), open_workers(workers) as pool:
+        ledger, checkpoints = Ledger(plan), Checkpoints(plan)
+        trials = trials or plan.study.trials
+        extraction.start(pool.executor)
+        for _ in range(min(pool.count(), trials - len(ledger.trials))):
+            pool.executor.submit(warm_up, list(plan.space.features))
+        tracker = Tracker(plan, ledger.id, plan.study.name)
+        with ending(tracker):
+            _describe(plan, ledger, tracker)
+            materials = map(plan.material, plan.corpora, finish(extraction), plan.folds)
+            search = Coordinator(
+                plan, plan.problem(list(materials)), ledger, tracker, checkpoints, pool
+            )
+            try:
+                search.run(trials, started + (math.inf if timeout is None else timeout))
+            except KeyboardInterrupt:
+                pool.executor.shutdown()
+                _register(plan, ledger, tracker, checkpoints)
+                raise
+            registered = _register(plan, ledger, tracker, checkpoints)
+            if not registered:
+                raise EartuneError(f"every trial failed; the last: {ledger.trials[-1].reason}")
+    seconds = time.monotonic() - started
+    finished = sorted(ledger.trials, key=lambda trial: trial.number)
+    return Result(
+        plan.study.name, plan.study.metric, finished, registered, extraction.misses, seconds
+    )
+
+
+@contextmanager
+def only_one(home: Home, what: str) -> Iterator[None]:
+    """A second launch waits for the first, and then finds its work done."""
+    lock = home.lock(what)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f"The {what} is already running; waiting for it to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def ending(tracker: Tracker) -> Iterator[None]:
+    """End the parent run as the block ends."""
+    try:
+        yield
+    except BaseException as error:
+        tracker.end(tracker.run_id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+        raise
+    tracker.end(tracker.run_id)
+
+
+def _describe(plan: Plan, ledger: Ledger, tracker: Tracker) -> None:
+    study = plan.study
+    tracker.log(
+        tracker.run_id,
+        params={"metric": study.metric, "folds": plan.fold_count, "study_seed": study.seed},
+        tags={"model": ", ".join(study.model), "classes": ", ".join(plan.classes)},
+    )
+    settings = study.model_dump(mode="json") | {"space": ledger.space.describe(defaults=True)}
+    tracker.client.log_dict(tracker.run_id, settings, "study.yaml")
+
+
+def _register(
+    plan: Plan, ledger: Ledger, tracker: Tracker, checkpoints: Checkpoints
+) -> list[Registered]:
+    if not (winners := best_by_corpus(ledger.trials)):
+        return []
+    best, registry, registered = ranked(ledger.trials)[0], Registry(plan.home), []
+    figures = trial_figures(best, plan).items()
+    step, tags = len(ledger.trials), {"best_trial": best.number}
+    tracker.log(tracker.run_id, [(f"best_{name}", at, step) for name, at in figures], tags=tags)
+    for index, corpus in enumerate(plan.study.corpora):
+        trial = winners[corpus]
+        version = {
+            "checkpoint": f"{ledger.id}/{trial.number}",
+            "study": plan.study.name,
+            "trial": str(trial.number),
+            "model": trial.params["model"],
+            "features": trial.params["features"],
+            "dev": repr((trial.scores or {})[corpus]),
+            "metric": plan.study.metric,
+            "folds": str(plan.fold_count),
+            "classes": json.dumps(plan.classes, ensure_ascii=False)[:5000],
+            "dev_examples": plan.fingerprint(index, 1),
+        }
+        name, folder = f"{corpus}.{plan.study.task}", checkpoints.folder(trial.number, corpus)
+        registered.append(registry.register(name, folder, trial.run_id, version))
+    return registered
