@@ -35,6 +35,10 @@ ONE_THREAD = dict.fromkeys(
 )
 
 
+Scheduler = Any
+"""The address of a Dask scheduler, or any Dask client; None for this machine's own cores."""
+
+
 class WorkerLost(EartuneError):
     """The same task took its worker down every time."""
 
@@ -47,7 +51,7 @@ class Workers:
 
 
 @contextmanager
-def open_workers(count: int | None = None) -> Iterator[Workers]:
+def open_workers(count: int | None = None, scheduler: Scheduler = None) -> Iterator[Workers]:
     """As many workers as asked, or as cores and memory allow. Each starts when first needed."""
     if count is not None and count < 1:
         raise InputError(f"workers should be at least 1, not {count}")

@@ -17,6 +17,10 @@ HomeOption = Annotated[
 WorkersOption = Annotated[
     int | None, typer.Option(min=1, help="Worker processes; by default one for each core.")
 ]
+SchedulerOption = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+]
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 ModelArgument = Annotated[
     str,
