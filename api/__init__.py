@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from eartune.search.demo import demo as demo
     from eartune.search.evaluating import compare as compare
     from eartune.search.evaluating import evaluate as evaluate
+    from eartune.search.experiments.running import ExperimentResult as ExperimentResult
+    from eartune.search.experiments.running import run_experiment as run_experiment
     from eartune.search.extracting import extract as extract
     from eartune.search.history import list_trials as list_trials
     from eartune.search.model import Model as Model
@@ -38,6 +40,7 @@ _MODULES = {
     "search.checking": ["check"],
     "search.demo": ["demo"],
     "search.evaluating": ["compare", "evaluate"],
+    "search.experiments.running": ["ExperimentResult", "run_experiment"],
     "search.extracting": ["extract"],
     "search.history": ["list_trials"],
     "search.model": ["Model", "list_models", "load_model", "promote", "pull"],

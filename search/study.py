@@ -69,6 +69,7 @@ class Study(BaseModel):
     folds: int | None = Field(None, ge=1)
     prune: bool = True
     space: dict[str, Any] = {}
+    experiment: dict[str, Any] = {}
     storage: str | None = Field(None, repr=False, exclude=True)  # may hold a password
 
     def __init__(self, **settings: Any) -> None:

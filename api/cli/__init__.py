@@ -6,7 +6,16 @@ from collections.abc import Callable
 
 import typer
 
-from eartune.cli import aligning, caching, evaluating, importing, predicting, registry, studies
+from eartune.cli import (
+    aligning,
+    caching,
+    evaluating,
+    experiments,
+    importing,
+    predicting,
+    registry,
+    studies,
+)
 from eartune.cli.console import printable
 from eartune.data_io.errors import EartuneError, InputError
 
@@ -26,6 +35,7 @@ COMMANDS: list[Callable[..., None]] = [
     evaluating.evaluate,
     evaluating.compare,
     predicting.predict,
+    experiments.experiment,
     caching.cache,
 ]
 

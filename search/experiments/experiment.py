@@ -1,0 +1,127 @@
+"""What a kind of experiment provides, and what the kinds share."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+from eartune.data_io.errors import InputError, suggestion
+from eartune.features.parameters import Domain, Range
+from eartune.models.evaluation.results import Evaluation
+from eartune.search.experiments.cells import Cell, Results
+from eartune.search.experiments.options import Options
+from eartune.search.home import file_name
+from eartune.search.plan import Plan
+from eartune.search.report.page import Plot
+from eartune.search.space import Space
+
+PAPER_MIXUP_K = 2
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    name: str
+    """Of its CSV file."""
+    title: str
+    rows: Sequence[Row]
+    columns: Sequence[str] | None = None
+    """For a table that may have no rows."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    rows: list[Row]
+    method: str
+    plots: Sequence[Plot]
+    tables: Sequence[Table] = ()
+    """Beside the one of `rows`."""
+    notes: Sequence[str] = ()
+
+
+class Experiment(ABC):
+    """Making one lays out its cells, and so finds what is wrong before any work starts."""
+
+    takes: ClassVar[tuple[str, ...]]
+    """The fields of `Options` that it reads."""
+    cells: Sequence[Cell]
+
+    def __init__(self, plan: Plan, options: Options) -> None:
+        self.plan, self.options = plan, options
+        self.names = [corpus.name for corpus in plan.corpora]
+        self.cells = list(self.lay_out())
+
+    @abstractmethod
+    def lay_out(self) -> Iterable[Cell]: ...
+
+    @abstractmethod
+    def findings(self, results: Results) -> Findings: ...
+
+    def stem(self, index: int) -> str:
+        """A corpus's name as part of a file's, which no other corpus shares in any letter case."""
+        name = self.names[index]
+        alike = sum(other.casefold() == name.casefold() for other in self.names)
+        return name if alike == 1 and re.fullmatch(r"[\w-]{1,40}", name, re.A) else file_name(name)
+
+    def targets(self) -> list[int]:
+        """The target corpus, or else all."""
+        target = self.options.target or self.plan.study.target
+        return [self.names.index(one) for one in among("target", [target or ""], self.names)]
+
+
+def among(what: str, asked: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The known names that are asked for, in any letter case; all, if none is."""
+    spellings = {name.casefold(): name for name in known} | {name: name for name in known}
+    found = set()
+    for name in filter(None, asked):
+        if (own := spellings.get(name, spellings.get(name.casefold()))) is None:
+            hint = suggestion(name, known) or f" (there are {', '.join(known)})"
+            raise InputError(f"there is no {what} {name}{hint}")
+        found.add(own)
+    return [name for name in known if name in found or not found]
+
+
+def scores(scored: Evaluation) -> Row:
+    """The columns that every result table has."""
+    low, high = scored.uar_ci or (None, None)
+    return {
+        "n": scored.n,
+        "uar": scored.uar,
+        "uar_low": low,
+        "uar_high": high,
+        "macro_f1": scored.macro_f1,
+    }
+
+
+def notes_on(plan: Plan, index: int, scored: Evaluation, part: str = "") -> list[str]:
+    """For a scored part of the corpus's own split."""
+    scored = replace(scored, speaker_dependent=plan.splits[index].speaker_dependent)
+    return [f"{scored.corpus.name}{part}: {note}" for note in scored.notes]
+
+
+def choices(results: Results) -> Table:
+    rows = [
+        cell.facts | {"dev": done.dev, "seconds": done.seconds} | done.params
+        for cell, done in results.items()
+    ]
+    return Table("cells", "What each cell chose on its own training speakers", rows)
+
+
+def with_domain(space: Space, name: str, change: Callable[[Domain], Domain]) -> Space:
+    stated: dict[str, Mapping[str, Domain]] = {}
+    for model, own in space.stated.items():
+        if name not in (domains := space.domains(model)):
+            raise InputError(f"this experiment varies `{name}`, which is no parameter of {model}")
+        stated[model] = {**own, name: change(domains[name])}
+    return replace(space, stated=stated)
+
+
+def with_mixup(space: Space, mixup: bool) -> Space:
+    """With mixup, `mixup_k` keeps its values above 0; if it has none, it takes the paper's."""
+
+    def positive(domain: Domain) -> Domain:
+        if isinstance(domain, Range):
+            return replace(domain, low=max(domain.low, 1))
+        return tuple(k for k in domain if k) or (PAPER_MIXUP_K,)
+
+    return with_domain(space, "mixup_k", positive if mixup else lambda _: (0,))

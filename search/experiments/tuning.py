@@ -1,0 +1,141 @@
+"""One cell, as it runs on a worker: a small search on its own training speakers, then a
+prediction of the held-out examples, whose labels it is never given."""
+
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+import optuna
+
+from eartune.data_io.corpus import Indices
+from eartune.data_io.errors import EartuneError
+from eartune.features.extraction import Features
+from eartune.models.classifier import mean_probabilities
+from eartune.search.ledger import STATES, sampler
+from eartune.search.problem import Material, Problem
+from eartune.search.pruning import MOST_PEERS, Curve, Pruner
+from eartune.search.space import Recipe, Space
+from eartune.search.trial import Outcome, run_trial, trial_seed
+
+Arrays = dict[str, npt.NDArray[Any]]
+
+
+class Held(NamedTuple):
+    """Examples of one corpus to predict."""
+
+    features: Features
+    unlabelled: Features | None = None
+    """Of a corpus that training leaves out: its training part, to normalise it by."""
+
+
+class Winner(NamedTuple):
+    recipe: Recipe
+    seed: int
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Job:
+    problem: Problem
+    space: Space
+    trials: int
+    seed: int
+    prune: bool
+    held: Mapping[str, Held]
+    conclude: Callable[["Job", Winner], Arrays]
+
+
+@dataclass(frozen=True)
+class Done:
+    """What a cell came to."""
+
+    params: dict[str, Any]
+    dev: float
+    seconds: float
+    arrays: Arrays
+
+
+class CellFailed(EartuneError):
+    """No trial of a cell completed."""
+
+
+def run_job(job: Job) -> Done:
+    started = time.perf_counter()
+    winner = tune(job)
+    arrays = job.conclude(job, winner)
+    return Done(winner.recipe.flat(), winner.outcome.dev, time.perf_counter() - started, arrays)
+
+
+def tune(job: Job) -> Winner:
+    """The trial that a search on one worker would rank first; a fixed space needs only one."""
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(direction="maximize")
+    peers: dict[object, list[Curve]] = {}
+    best, best_value, reason = None, -np.inf, ""
+    for number in range(job.trials):
+        trial, seed = study.ask(), trial_seed(job.seed, number)
+        with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
+            study.sampler = sampler(seed)
+            recipe = job.space.suggest(trial)
+        alike = peers.setdefault((recipe.model, recipe.features), [])
+        pruner = Pruner(alike[-MOST_PEERS:]) if job.prune else None
+        outcome = _attempt(job.problem, recipe, seed, pruner)
+        value, reason = None, outcome.reason or reason
+        if outcome.state == "complete":
+            alike.append(outcome.curve)
+            value = outcome.fair if len(job.space.features) > 1 else outcome.dev
+            if value > best_value:
+                best, best_value = Winner(recipe, seed, outcome), value
+        study.tell(trial, value, STATES[outcome.state])
+        if best and not trial.params:
+            break
+    if best is None:
+        raise CellFailed(f"every trial failed; the last: {reason}")
+    return best
+
+
+def _attempt(problem: Problem, recipe: Recipe, seed: int, pruner: Pruner | None) -> Outcome:
+    """As in a search, a trial's own fault fails it alone."""
+    try:
+        return run_trial(problem, recipe, seed, pruner)
+    except (OSError, EartuneError):
+        raise
+    except Exception as error:
+        return Outcome("failed", reason=f"{type(error).__name__}: {error}")
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Gives `held/CORPUS` and `dev/CORPUS`, the winner's probabilities for those examples."""
+
+    refit: bool = False
+    """Train a winner that has no epoch to choose once more, on its dev speakers too."""
+
+    def __call__(self, job: Job, winner: Winner) -> Arrays:
+        problem, (recipe, seed, outcome) = job.problem, winner
+        arrays: Arrays = {f"dev/{name}": own for name, own in outcome.probabilities.items()}
+        if self.refit and len(outcome.curve) == len(problem.corpora[0].folds):
+            outcome = run_trial(undivided(problem), recipe, seed)
+        for name, held in job.held.items():
+            members = outcome.members.get(name, outcome.members[problem.corpora[0].name])
+            if held.unlabelled is not None:
+                settings = held.unlabelled, problem.frontend, recipe.params
+                members = [
+                    replace(own, encoder=own.encoder.normalised_on(*settings)) for own in members
+                ]
+            arrays[f"held/{name}"] = mean_probabilities(members, held.features)
+        return arrays
+
+
+def undivided(problem: Problem) -> Problem:
+    """With one fold that trains on every example. Its dev scores mean nothing."""
+
+    def whole(corpus: Material) -> Material:
+        everything: Indices = np.arange(len(corpus.labels))
+        return replace(corpus, folds=[(everything, corpus.folds[0][1])])
+
+    return replace(problem, corpora=[whole(corpus) for corpus in problem.corpora])
