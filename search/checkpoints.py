@@ -13,6 +13,7 @@ import numpy as np
 from eartune.data_io.corpus import PARTS, Corpus, Indices
 from eartune.models.classifier import Classifier, Record
 from eartune.models.storage import save_classifier
+from eartune.search.deployment.provenance import feature_versions
 from eartune.search.home import file_name
 from eartune.search.plan import Plan
 from eartune.search.space import Recipe
@@ -76,7 +77,6 @@ class Checkpoints:
             "home": str(plan.home.path),
             "metric": plan.study.metric,
             "folds": plan.fold_count,
-            "versions": versions(),
             "heard_groups": {name: sorted(set(own["group"]) - {""}) for name, own in heard.items()},
             "heard_keys": sorted({key for own in heard.values() for key in own["key"]}),
         }
@@ -86,6 +86,7 @@ class Checkpoints:
             facts[corpus.name] = shared | {
                 "corpus": corpus.name,
                 "unit": corpus.unit,
+                "versions": versions() | feature_versions(corpus, plan.frontend),
                 "speaker_dependent": split.speaker_dependent,
                 "examples": {part: len(groups) for part, groups in parts.items()},
                 "groups": {part: sorted(set(groups) - {""}) for part, groups in parts.items()},

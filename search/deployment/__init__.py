@@ -1,0 +1,1 @@
+"""Using a trained model: on files, on long recordings and behind a server."""
