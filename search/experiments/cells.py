@@ -132,5 +132,5 @@ class Shelf:
         columns = corpus.examples[["key", "label", "group", "clip_keys", "texts"]]
         content = hashlib.sha256(f"{corpus.name}\0{columns.to_json()}".encode())
         for (rows,) in given_features(corpus, self.plan.frontend).values():
-            content.update(rows.vectors(np.arange(len(rows))))
+            content.update(rows.vectors(np.arange(len(rows))).tobytes())
         return content.hexdigest()

@@ -49,9 +49,9 @@ class CrossValidation(Experiment):
             plots.append(Plot(f"confusion-{self.stem(index)}", drawing.confusion(whole), caption))
         caption = "Each fold's UAR (dots), and the pooled UAR with its 95% interval."
         plots.insert(0, Plot("uar", drawing.folds(rows, by_fold), caption))
-        part = "all speakers" if self.options.all_speakers else "train and dev, without test"
+        among = "all speakers" if self.options.all_speakers else "train and dev, without test"
         method = (
-            f"Leave-one-speaker-group-out cross-validation of {part}, scored on the pooled "
+            f"Leave-one-speaker-group-out cross-validation of {among}, scored on the pooled "
             "predictions. Each fold chose its hyperparameters, epochs and scalers on its own "
             "training speakers."
         )

@@ -108,9 +108,12 @@ def ablation(rows: Sequence[Row]) -> Figure:
         own = [row for row in rows if row["model"] == model]
         nudge = 0.5 * (number - (len(models) - 1) / 2) / len(models)
         places = [sets.index(row["features"]) + nudge for row in own]
-        style = {"fmt": MARKERS[number % len(MARKERS)], "color": COLOURS[number % len(COLOURS)]}
-        f1.errorbar([row["macro_f1"] for row in own], places, label=model, **style, **_BARS)
-        uar.errorbar([row["uar"] for row in own], places, xerr=_reach(own), **style, **_BARS)
+        style = _BARS | {
+            "fmt": MARKERS[number % len(MARKERS)],
+            "color": COLOURS[number % len(COLOURS)],
+        }
+        f1.errorbar([row["macro_f1"] for row in own], places, label=model, **style)
+        uar.errorbar([row["uar"] for row in own], places, xerr=_reach(own), **style)
     f1.set_yticks(range(len(sets)), [shortened(name) for name in sets])
     f1.set(xlabel="test macro-F1", ylim=(len(sets) - 0.5, -0.5))
     uar.set(xlabel="test UAR")

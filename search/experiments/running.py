@@ -7,12 +7,15 @@ from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
 from eartune.features.extraction import Extraction
+from eartune.search.experiments.ablation import Ablation
 from eartune.search.experiments.cells import Shelf
 from eartune.search.experiments.computing import Computation
+from eartune.search.experiments.context import Context
 from eartune.search.experiments.cross_corpus import CrossCorpus
 from eartune.search.experiments.cross_validation import CrossValidation
 from eartune.search.experiments.experiment import Experiment, Row, Table, choices
 from eartune.search.experiments.options import options_of
+from eartune.search.experiments.selection import Selection
 from eartune.search.experiments.writing import check_output, write_findings
 from eartune.search.extracting import finish
 from eartune.search.home import Home, file_name
@@ -25,6 +28,9 @@ from eartune.search.workers import Scheduler, open_workers
 KINDS: dict[str, type[Experiment]] = {
     "cross-validate": CrossValidation,
     "cross-corpus": CrossCorpus,
+    "context": Context,
+    "select-features": Selection,
+    "ablation": Ablation,
 }
 
 

@@ -1,0 +1,115 @@
+"""`context`: cross-validated UAR against window length, for each scheme of mixup."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from eartune.search.experiments import drawing
+from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.experiment import (
+    Experiment,
+    Findings,
+    Row,
+    Table,
+    among,
+    scores,
+    with_domain,
+    with_mixup,
+)
+from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
+from eartune.search.report.page import Plot
+from eartune.search.space import Space
+
+Point = tuple[str, float]
+"""A scheme and a window."""
+
+
+class Context(Experiment):
+    takes = ("trials", "folds", "all_speakers", "target", "schemes", "windows")
+
+    def lay_out(self) -> Iterator[Cell]:
+        plan = self.plan
+        self._folds = {at: outer_folds(plan, [at], self.options)[0] for at in self.targets()}
+        everything = {at: pool(plan, at, self.options) for at in range(len(self.names))}
+        for index, folds in self._folds.items():
+            name = self.names[index]
+            for scheme, partners in self._schemes(index).items():
+                others = {at: everything[at] for at in partners}
+                trainings = [inner_folds(plan, {index: fitted} | others) for fitted, _ in folds]
+                for window in sorted(set(self.options.windows)):
+                    space = _with_window(with_mixup(plan.space, scheme != "none"), window)
+                    for fold, training in enumerate(trainings):
+                        facts = {"corpus": name, "scheme": scheme, "window": window}
+                        held = {index: folds[fold][1]}
+                        yield Cell(facts | {"fold": fold + 1}, space, training, held, name)
+
+    def _schemes(self, index: int) -> dict[str, list[int]]:
+        """The other corpora that each scheme mixes in."""
+        others = [at for at in range(len(self.names)) if at != index]
+        schemes: dict[str, list[int]] = {"none": [], "within": []}
+        schemes |= {f"with {self.names[at]}": [at] for at in others}
+        schemes |= {"all": others} if len(others) > 1 else {}
+        # A corpus's bare name will do. Its own means `within`; with no third, `all` is the last.
+        meant = {name: f"with {name}" for name in self.names} | {self.names[index]: "within"}
+        meant |= {f"with {name}": scheme for name, scheme in meant.items()}
+        meant = meant | {"none": "none", "within": "within", "all": list(schemes)[-1]}
+        asked = {meant[name] for name in among("scheme", self.options.schemes, list(meant))}
+        return {scheme: partners for scheme, partners in schemes.items() if scheme in asked}
+
+    def findings(self, results: Results) -> Findings:
+        rows, by_fold, tests = list[Row](), list[Row](), list[Row]()
+        plots, notes = list[Plot](), list[str]()
+        for index, folds in self._folds.items():
+            corpus, curves = self.plan.corpora[index], list[Row]()
+            cells = [cell for cell in self.cells if index in cell.held]
+            uars: dict[Point, list[float]] = {}
+            for first in range(0, len(cells), len(folds)):
+                own = cells[first : first + len(folds)]
+                parts = [evaluation(self.plan, cell, results[cell], index) for cell in own]
+                whole = pooled(corpus, folds, parts)
+                facts = {key: value for key, value in own[0].facts.items() if key != "fold"}
+                curves.append(facts | scores(whole))
+                by_fold += [cell.facts | scores(at) for cell, at in zip(own, parts, strict=True)]
+                uars[facts["scheme"], facts["window"]] = [part.uar for part in parts]
+            rows += curves
+            tests += [{"corpus": corpus.name} | test for test in t_tests(uars)]
+            notes += fold_notes(self.plan, index, folds, whole)
+            caption = f"{corpus.name}: pooled UAR, with its 95% interval, for each mixup scheme."
+            plots.append(Plot(f"context-{self.stem(index)}", drawing.context(curves), caption))
+        method = (
+            "Leave-one-speaker-group-out cross-validation of each corpus, without mixup, with "
+            "mixup within it, and with other corpora mixed in. Epochs are chosen on the scored "
+            "corpus's own training speakers. The t-tests pair the folds' UARs; they are two-sided "
+            "and not corrected for their number."
+        )
+        tables = [Table("t-tests", "Paired t-tests", tests), Table("folds", "Each fold", by_fold)]
+        return Findings(rows, method, plots, [table for table in tables if table.rows], notes)
+
+
+def _with_window(space: Space, window: float) -> Space:
+    return with_domain(space, "window", lambda _: (window,))
+
+
+def t_tests(uars: Mapping[Point, Sequence[float]]) -> Iterator[Row]:
+    """Between the schemes at each window, and between the windows of each scheme."""
+    for (other_scheme, other_window), (scheme, window) in combinations(uars, 2):
+        if scheme == other_scheme or window == other_window:
+            gains = np.subtract(uars[scheme, window], uars[other_scheme, other_window])
+            yield {
+                "scheme": scheme,
+                "window": window,
+                "against_scheme": other_scheme,
+                "against_window": other_window,
+                "difference": float(gains.mean()),
+            } | _paired(gains.tolist())
+
+
+def _paired(gains: Sequence[float]) -> Row:
+    """Where every fold gains the same, there is no spread to judge the gain by."""
+    from scipy.special import stdtr
+
+    if (error := np.std(gains, ddof=1) / np.sqrt(len(gains))) < 1e-12:
+        return {"t": None, "p": None}
+    t = float(np.mean(gains) / error)
+    return {"t": t, "p": float(2 * stdtr(len(gains) - 1, -abs(t)))}

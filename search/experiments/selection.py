@@ -1,0 +1,124 @@
+"""`select-features`: elimination curves, each corpus's best set, and what the sets share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from eartune.data_io.errors import InputError
+from eartune.features.sets import FROM_WORDS
+from eartune.search.experiments import drawing
+from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.eliminating import Eliminate
+from eartune.search.experiments.experiment import (
+    Experiment,
+    Findings,
+    Row,
+    Table,
+    scores,
+    with_domain,
+    with_mixup,
+)
+from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
+from eartune.search.report.page import Plot
+from eartune.search.space import Space
+
+MOST_PAIRED = 5
+"""With more corpora, pairs are counted but get no file each."""
+
+
+class Selection(Experiment):
+    takes = ("trials", "folds", "target", "step", "tolerance")
+
+    def lay_out(self) -> Iterator[Cell]:
+        plan, space, conclude = self.plan, self._linear_svm(), Eliminate(self.options.step)
+        self._folds = {at: outer_folds(plan, [at], self.options)[0] for at in self.targets()}
+        for index, folds in self._folds.items():
+            corpus = {"corpus": self.names[index]}
+            for number, (fitted, held) in enumerate(folds, 1):
+                training = inner_folds(plan, {index: fitted})
+                yield Cell(
+                    corpus | {"fold": number}, space, training, {index: held}, None, conclude
+                )
+            training = inner_folds(plan, {index: pool(plan, index, self.options)})
+            yield Cell(corpus | {"fold": "all"}, space, training, {}, None, conclude)
+
+    def _linear_svm(self) -> Space:
+        space = self.plan.space
+        if "svm" not in space.features:
+            raise InputError(
+                "select-features ranks by a linear SVM: add svm to the study's `model`"
+            )
+        sets, *others = space.features["svm"]
+        if others or set(sets) & set(FROM_WORDS):
+            raise InputError(
+                "select-features needs one choice of numeric `features`, such as compare or table"
+            )
+        if "linear" not in space.domains("svm")["kernel"]:  # type: ignore[operator]
+            raise InputError("select-features ranks by weights, so it needs `kernel: linear`")
+        space = replace(space, features={"svm": [sets]}, stated={"svm": space.stated["svm"]})
+        return with_mixup(with_domain(space, "kernel", lambda _: ("linear",)), False)
+
+    def findings(self, results: Results) -> Findings:
+        rows, best, notes = list[Row](), list[Row](), list[str]()
+        kept: dict[int, list[str]] = {}
+        for index, folds in self._folds.items():
+            corpus = self.plan.corpora[index]
+            *cells, final = (cell for cell in self.cells if index in cell.training)
+            parts = [evaluation(self.plan, cell, results[cell], index) for cell in cells]
+            whole, sizes = pooled(corpus, folds, parts), results[final].arrays["sizes"].tolist()
+            curves = np.concatenate([results[cell].arrays["curve"] for cell in cells], axis=1)
+            curve = [
+                {"corpus": corpus.name, "features": size} | scores(replace(whole, probabilities=at))
+                for size, at in zip(sizes, curves, strict=True)
+            ]
+            metric = [row[self.plan.study.metric] for row in curve]
+            chosen = curve[before_lasting_loss(metric, self.options.tolerance)]
+            ranked = results[final].arrays["ranking"][: chosen["features"]]
+            kept[index] = list(dict.fromkeys(ranked.tolist()))
+            rows += curve
+            best.append(chosen | {"uar_with_all": curve[0]["uar"], "file": self._file([index])})
+            notes += fold_notes(self.plan, index, folds, whole)
+        method = (
+            "Recursive elimination by linear-SVM weight inside each leave-one-speaker-group-out "
+            "fold of train and dev. A corpus keeps the fewest features that score within "
+            f"{self.options.tolerance:g} of its curve's peak, ranked on all of train and dev. That "
+            "point is chosen on the curve, so its score is a little high: test the set in a study."
+        )
+        caption = "Pooled UAR, with its 95% interval, as features are dropped."
+        plots = [Plot("elimination", drawing.elimination(rows, best), caption)]
+        tables = [Table("best", "Each corpus's best set", best), *self._sets(kept)]
+        return Findings(rows, method, plots, tables, notes)
+
+    def _sets(self, kept: Mapping[int, list[str]]) -> Iterator[Table]:
+        groups: list[tuple[int, ...]] = [*combinations(kept, 2), *[tuple(kept)] * (len(kept) > 2)]
+        counts, files = [], []
+        for group in [*((index,) for index in kept), *groups]:
+            common = set.intersection(*(set(kept[index]) for index in group))
+            names = [{"feature": name} for name in kept[group[0]] if name in common]
+            corpora = " & ".join(self.names[index] for index in group)
+            filed = len(group) != 2 or len(kept) <= MOST_PAIRED
+            if len(group) > 1:
+                file = self._file(group) if filed else ""
+                counts.append({"corpora": corpora, "features": len(names), "file": file})
+            if filed:
+                stem = self._file(group).removesuffix(".csv")
+                files.append(Table(stem, f"The features of {corpora}", names, ["feature"]))
+        if counts:
+            yield Table("intersections", "Features that the sets share", counts)
+        yield from files
+
+    def _file(self, group: Sequence[int]) -> str:
+        if len(group) == len(self._folds) > 1:
+            return "shared.csv"
+        return f"features-{'+'.join(map(self.stem, group))}.csv"
+
+
+def before_lasting_loss(curve: Sequence[float], tolerance: float) -> int:
+    """The last point within `tolerance` of the peak: a dip that recovers is no lasting loss.
+
+    >>> before_lasting_loss([0.80, 0.82, 0.75, 0.815, 0.79, 0.60], 0.01)
+    3
+    """
+    return max(at for at, score in enumerate(curve) if score >= max(curve) - tolerance)
