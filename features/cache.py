@@ -11,6 +11,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -62,15 +63,17 @@ class Store:
         with (self.folder / f"{writer}.index").open("a") as index:
             index.write(f"\n{key} {first} {rows} {width} {zlib.crc32(data)};")
 
-    def find(self, keys: Collection[str]) -> dict[str, Entry]:
-        """Where those of these clips lie that are stored intact."""
+    def find(self, keys: Collection[str], writers: Collection[str] = ()) -> dict[str, Entry]:
+        """Where those of these clips lie that are stored intact, by these writers or by any.
+
+        A network folder's listing may lack what another host has just written.
+        """
         found: dict[str, Entry] = {}
-        for index in sorted(self.folder.glob("*.index")):
-            path, lines = index.with_suffix(".f32"), INDEX_LINE.findall(index.read_bytes())
-            if not path.exists():
-                continue
-            size = path.stat().st_size
-            with path.open("rb") as shard:
+        named = [self.folder / f"{writer}.index" for writer in writers]
+        for index in sorted(named or self.folder.glob("*.index")):
+            path = index.with_suffix(".f32")
+            with suppress(FileNotFoundError), path.open("rb") as shard:
+                lines, size = INDEX_LINE.findall(index.read_bytes()), shard.seek(0, os.SEEK_END)
                 for name, *numbers in lines:
                     key = name.decode()
                     if key not in keys or key in found:

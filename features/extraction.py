@@ -14,6 +14,7 @@ import pandas as pd
 from eartune.data_io.audio import read_clip, resample
 from eartune.data_io.corpus import Clip, Corpus, Floats, Indices
 from eartune.data_io.errors import EartuneError, InputError, raise_problems
+from eartune.data_io.survey import clip_key
 from eartune.features.cache import Entry, Store, rows_of
 from eartune.features.extractor import Extractor
 from eartune.features.rows import Rows
@@ -69,7 +70,7 @@ class Extraction:
             not missed.isdisjoint(keys) for corpus in corpora for keys in corpus.examples.clip_keys
         )
         """How many examples missed the cache."""
-        self._done: Iterator[int] = (_extract(*task) for task in self._tasks())
+        self._done: Iterator[tuple[str, int]] = (_extract(*task) for task in self._tasks())
 
     def _look_up(self, name: str, clips: Mapping[str, Clip]) -> None:
         extractor = self._frontend.extractor(name)
@@ -95,14 +96,16 @@ class Extraction:
 
     def finish(self, progress: Progress | None = None) -> list[Features]:
         total, done = sum(map(len, self._missing.values())), 0
-        for count in self._done:
+        writers = set[str]()
+        for writer, count in self._done:
+            writers.add(writer)
             done += count
             if progress:
                 progress(done, total)
         for name, entries in self._entries.items():
             wanted = self._missing.get(self._frontend.extractor(name), {}).keys() - entries.keys()
             if wanted:
-                entries.update(self._stores[name].find(wanted))
+                entries.update(self._stores[name].find(wanted, writers))
             if wanted - entries.keys():
                 raise EartuneError(f"features vanished from {self._stores[name].folder}: run again")
         return list(map(self._features, self._corpora, self._given))
@@ -140,13 +143,17 @@ def features_of_signals(signals: Sequence[tuple[Floats, int]], frontend: Fronten
 
 def _extract(
     extractor: Extractor, stores: Mapping[str, Store], clips: Sequence[tuple[str, Clip]], job: str
-) -> int:
+) -> tuple[str, int]:
+    """Says whose shards it wrote to, and how many clips."""
     writer = f"{job}-{_PROCESS}-{os.getpid()}-{threading.get_native_id()}"
     for key, clip in clips:
-        signal, _ = read_clip(clip, extractor.sample_rate)
+        signal, rate = read_clip(clip)
+        if clip_key(signal, rate) != key:  # or the cache would hold its features under the old key
+            raise InputError(f"{clip.file} has changed since the command began: run it again")
+        signal = resample(signal, rate, extractor.sample_rate)
         for name, matrix in extractor.extract(signal).items():
             stores[name].append(writer, key, matrix)
-    return len(clips)
+    return writer, len(clips)
 
 
 _PROCESS = uuid.uuid4().hex[:8]  # process ids repeat across the hosts of a cluster

@@ -28,9 +28,10 @@ def versions() -> dict[str, str]:
 
 
 class Checkpoints:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, study_id: str) -> None:
         self._plan = plan
-        self._folder = plan.home.path / "checkpoints" / file_name(plan.study.name)
+        # Studies in two databases may have one name.
+        self._folder = plan.home.path / "checkpoints" / file_name(f"{plan.study.name} {study_id}")
 
     def folder(self, trial: int, corpus: str) -> Path:
         return self._folder / str(trial) / file_name(corpus)

@@ -1,5 +1,6 @@
 """The search: one coordinator asks, submits, tells, logs and registers; workers only train."""
 
+import errno
 import json
 import math
 import shutil
@@ -8,7 +9,9 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,7 @@ from eartune.data_io.errors import EartuneError
 from eartune.features.cache import cache_folder
 from eartune.search.checkpoints import Checkpoints
 from eartune.search.ledger import Ledger, Trial, ranked
-from eartune.search.plan import Plan
+from eartune.search.plan import Plan, digest
 from eartune.search.problem import Problem
 from eartune.search.progress import progress, say
 from eartune.search.pruning import MOST_PEERS, Point, Pruner
@@ -48,22 +51,39 @@ class Coordinator:
     checkpoints: Checkpoints
     workers: Workers
     _running: dict[Future[Outcome], _Running] = field(default_factory=dict)
+    _kept: list[Trial] = field(default_factory=list)
+    """The trials that have checkpoints."""
 
     def run(self, trials: int, deadline: float = math.inf) -> None:
         """Until the study has `trials` finished ones; none starts after the deadline."""
         for number in self.ledger.cut_off:
             for run in self.tracker.children(f"tags.trial = '{number}'"):
                 self.tracker.discard(run)
-        logs = cache_folder() / "running" / self.tracker.run_id
+        self._kept = keepers(self.ledger.trials)
+        # A copy of the home has the same run, and may be searching too.
+        logs = cache_folder() / "running" / digest([str(self.plan.home.path), self.ledger.id])
         shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         try:
             with progress("Trials") as update:
                 self._loop(trials, deadline, logs, update)
+            self._restore()
         finally:
-            for run in self.tracker.children("attributes.status = 'RUNNING'"):
-                self.tracker.end(run.info.run_id, "KILLED")
             shutil.rmtree(logs, ignore_errors=True)
+
+    def _restore(self) -> None:
+        """Train a winner again whose checkpoint was deleted, or lies in another host's home."""
+        for corpus, trial in best_by_corpus(self.ledger.trials).items():
+            if not self.checkpoints.folder(trial.number, corpus).exists():
+                say(f"Trial {trial.number} has no checkpoint in this home, so it is trained again.")
+                recipe = Recipe.from_flat(trial.params)
+                seed = trial_seed(self.plan.study.seed, trial.number)
+                again = _outcome(
+                    self.workers.executor.submit(run_trial, self.problem, recipe, seed)
+                )
+                if again.state != "complete":
+                    raise EartuneError(f"trial {trial.number} failed this time: {again.reason}")
+                self.checkpoints.save(trial.number, recipe, again)
 
     def _loop(
         self, trials: int, deadline: float, logs: Path, update: Callable[[int, int], None]
@@ -82,6 +102,7 @@ class Coordinator:
                 self._finish(running.pop(future), _outcome(future))
             if time.monotonic() - followed >= LIVE_SECONDS:
                 followed = time.monotonic()
+                self.ledger.hold()
                 for trial in running.values():
                     self._follow(trial)
 
@@ -101,19 +122,22 @@ class Coordinator:
 
     def _pruner(self, recipe: Recipe) -> Pruner:
         kind = recipe.model, "+".join(recipe.features)
-        peers = [
+        peers = (
             trial.curve
-            for trial in self.ledger.trials
+            for trial in reversed(self.ledger.trials)
             if trial.state == "complete"
             and (trial.params["model"], trial.params["features"]) == kind
-        ]
-        return Pruner(peers[-MOST_PEERS:])
+        )
+        return Pruner(list(islice(peers, MOST_PEERS)))
 
     def _follow(self, trial: _Running) -> None:
         """Show a long trial's curve while it grows."""
         lines = trial.log.read_text().split("\n")[:-1] if trial.log.exists() else []
         # A trial that lost its worker starts again, and repeats its points.
-        curve = [Point(*json.loads(line)) for line in dict.fromkeys(lines)]
+        curve = []
+        with suppress(ValueError):  # a line that the lost worker left unfinished
+            for line in dict.fromkeys(lines):
+                curve.append(Point(*json.loads(line)))
         if len(curve) > trial.logged:
             self.tracker.log(trial.run_id, self._curve_metrics(trial, curve))
             trial.logged = len(curve)
@@ -125,7 +149,8 @@ class Coordinator:
     def _finish(self, running: _Running, outcome: Outcome) -> None:
         """The trial is told last: up to then, a crash just has it run again."""
         trial = self._trial(running, outcome)
-        kept = keepers([*self.ledger.trials, trial])
+        self._kept = keepers([*self._kept, trial])
+        kept = {own.number for own in self._kept}
         if trial.number in kept:
             self.checkpoints.save(trial.number, running.recipe, outcome)
         figures = {"seconds": trial.seconds, **trial_figures(trial, self.plan)}
@@ -168,7 +193,8 @@ def _outcome(future: Future[Outcome]) -> Outcome:
     error = future.exception()
     if error is None:
         return future.result()
-    if isinstance(error, OSError | EartuneError) and not isinstance(error, WorkerLost):
+    own = isinstance(error, WorkerLost) or getattr(error, "errno", None) == errno.ENOMEM
+    if isinstance(error, OSError | EartuneError) and not own:
         raise error
     return Outcome("failed", reason=f"{type(error).__name__}: {error}")
 
@@ -196,9 +222,9 @@ def best_by_corpus(trials: list[Trial]) -> dict[str, Trial]:
     return {name: max(order, key=lambda trial: standing(trial, name)) for name in corpora}
 
 
-def keepers(trials: list[Trial]) -> set[int]:
+def keepers(trials: list[Trial]) -> list[Trial]:
     best = [*ranked(trials)[:KEPT_CHECKPOINTS], *best_by_corpus(trials).values()]
-    return {trial.number for trial in best}
+    return list({trial.number: trial for trial in best}.values())
 
 
 def count_states(trials: list[Trial]) -> dict[str, int]:

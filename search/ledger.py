@@ -1,23 +1,28 @@
 """A study's trials in Optuna: asking, telling, and picking up where a stopped search left off."""
 
-import json
+import heapq
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Container, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from eartune.data_io.errors import InputError, suggestion
+from eartune.data_io.errors import EartuneError, InputError, suggestion
+from eartune.search.database import Claim, open_storage, patiently
 from eartune.search.home import Home
-from eartune.search.plan import Plan, digest
+from eartune.search.plan import Plan
 from eartune.search.pruning import Point
+from eartune.search.resuming import refuse_changes, remember_examples, settings_of
 from eartune.search.space import Recipe
 from eartune.search.trial import trial_seed
 
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 RANDOM_TRIALS = 6
+# TPE's time grows with the trials that it sees. It models the best 25, and discounts old ones.
+SEEN_BEST, SEEN_LATEST = 25, 300
 
 
 @dataclass(frozen=True)
@@ -36,17 +41,6 @@ class Trial:
     scores: dict[str, float] | None = None
     value: float | None = None
     """What trials are ranked by: `fair` where families compete, else `dev`."""
-
-
-def open_storage(home: Home, url: str | None = None) -> optuna.storages.BaseStorage:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    home.create()
-    with home.lock("optuna"):  # two processes creating the tables would race
-        if url:
-            return optuna.storages.RDBStorage(url, {"pool_pre_ping": True})
-        return optuna.storages.RDBStorage(
-            home.database_url("optuna.db"), {"connect_args": {"timeout": 60}}
-        )
 
 
 def stored_studies(home: Home, url: str | None = None) -> dict[str, optuna.Study]:
@@ -83,92 +77,125 @@ def ranked(trials: list[Trial]) -> list[Trial]:
     return sorted(complete, key=lambda trial: (-(trial.value or 0), trial.number))
 
 
-class Ledger:
-    """Only the holder of the study's lock makes one, so a trial found running has been cut off."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._seed = plan.study.seed
+@contextmanager
+def open_ledger(plan: Plan) -> Iterator["Ledger"]:
+    """A launch from another host waits for the first, as one from the same home does."""
+    name = plan.study.name
+    with closing(Claim(plan.study.storage, f"study {name}")) as claim:
+        claim.wait(f"The study {name} is already running elsewhere; waiting for it to end.")
         storage = open_storage(plan.home, plan.study.storage)
-        self._study = study = optuna.create_study(
+        try:
+            yield Ledger(plan, storage, claim)
+        finally:
+            storage.engine.dispose()
+
+
+class Ledger:
+    """Only the holder of the study's lock makes one, so a trial found running has been cut off.
+
+    The sampler works on a copy in memory. A trial thus reaches the database whole, in few
+    writes, each of which can be repeated after an outage.
+    """
+
+    def __init__(self, plan: Plan, storage: optuna.storages.BaseStorage, claim: Claim) -> None:
+        self._settings, self._storage, self._claim = plan.study, storage, claim
+        study = optuna.create_study(
             storage=storage, study_name=plan.study.name, direction="maximize", load_if_exists=True
         )
-        self.trials = finished_trials(study)
-        settings = json.loads(json.dumps(_settings(plan)))
-        stored = study.user_attrs.get("eartune")
-        if stored and (changes := list(_differences(stored["settings"], settings))):
-            raise InputError(
-                f"the study {plan.study.name} was started with other settings or data:\n"
-                + "".join(f"  {change}\n" for change in changes)
-                + "Undo that to resume it, or give this study another `name`."
-            )
-        if not stored:
+        self._study_id = storage.get_study_id_from_name(study.study_name)
+        if stored := study.user_attrs.get("eartune"):
+            refuse_changes(plan, stored["id"], stored["settings"])
+        elif storage.get_n_trials(self._study_id):
+            raise InputError(f"another program's study is named {plan.study.name}: rename yours")
+        else:
             space = plan.space.describe(defaults=True)
-            stored = {"id": uuid.uuid4().hex, "settings": settings, "space": space}
+            stored = {"id": uuid.uuid4().hex, "settings": settings_of(plan), "space": space}
+            remember_examples(plan, stored["id"])
+        self._launch = uuid.uuid4().hex
         # Kept up to date, for `rerun` and `report`: paths and the number of trials may change.
         stored |= {"study": plan.study.model_dump(mode="json"), "home": str(plan.home.path)}
-        study.set_user_attr("eartune", stored)
+        study.set_user_attr("eartune", stored | {"launch": self._launch})
         self.id: str = stored["id"]
         self.space = plan.space.restored(stored["space"])
-        study_id = storage.get_study_id_from_name(study.study_name)
-        self.cut_off = [own.number for own in study.get_trials(False, [TrialState.RUNNING])]
+        self.trials = finished_trials(study)
+        self._copy = optuna.create_study(storage=(memory := _Memory()), direction="maximize")
+        self.cut_off: list[int] = []
         """Each is run again under its own number, with the parameters that it was given."""
-        self._waiting = [
-            storage.get_trial_id_from_study_id_trial_number(study_id, number)
-            for number in self.cut_off
-        ]
-        self._running: dict[int, optuna.Trial] = {}
+        for frozen in study.get_trials(deepcopy=False):
+            frozen.user_attrs = {}
+            memory.create_new_trial(memory.get_study_id_from_name(self._copy.study_name), frozen)
+            if frozen.state == TrialState.RUNNING:
+                self.cut_off.append(frozen.number)
+        self._memory, self._waiting = memory, list(self.cut_off)
 
     def ask(self) -> tuple[int, Recipe]:
-        study = self._study
-        trial = optuna.Trial(study, self._waiting.pop(0)) if self._waiting else study.ask()
+        if self._waiting:
+            number = self._waiting.pop(0)
+            return number, self.space.suggest(optuna.Trial(self._copy, number))
+        trial = self._copy.ask()
         # Seeded by the trial's number, so that a resumed search goes on and does not repeat itself.
-        study.sampler = sampler(trial_seed(self._seed, trial.number))
-        self._running[trial.number] = trial
-        return trial.number, self.space.suggest(trial)
+        self._copy.sampler = sampler(trial_seed(self._settings.seed, trial.number))
+        recipe = self.space.suggest(trial)
+
+        def create() -> None:
+            try:
+                self._stored_id(trial.number)
+            except KeyError:
+                frozen = optuna.create_trial(
+                    state=TrialState.RUNNING, params=trial.params, distributions=trial.distributions
+                )
+                self._storage.create_new_trial(self._study_id, frozen)
+
+        self._write(create)
+        return trial.number, recipe
 
     def tell(self, trial: Trial) -> None:
-        running = self._running[trial.number]
-        running.set_user_attr("eartune", vars(trial))
-        self._study.tell(running, trial.value, STATES[trial.state])
-        del self._running[trial.number]
+        state, values = STATES[trial.state], None if trial.value is None else [trial.value]
+
+        def finish() -> None:
+            stored = self._stored_id(trial.number)
+            with suppress(optuna.exceptions.UpdateFinishedTrialError):  # only the answer was lost
+                self._storage.set_trial_user_attr(stored, "eartune", vars(trial))
+                self._storage.set_trial_state_values(stored, state, values)
+
+        self._write(finish)
+        self._memory.set_trial_state_values(trial.number, state, values)
         self.trials.append(trial)
+
+    def hold(self) -> None:
+        """Keep the study from other hosts; to be called every few seconds."""
+        self._write(lambda: None)
+
+    def _stored_id(self, number: int) -> int:
+        return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
+
+    def _write(self, step: Callable[[], None]) -> None:
+        def as_owner() -> None:
+            self._claim.take()
+            stored = self._storage.get_study_user_attrs(self._study_id)["eartune"]
+            if stored["launch"] != self._launch:
+                raise EartuneError(f"another launch has taken over the study {self._settings.name}")
+            step()
+
+        if self._settings.storage:
+            patiently(as_owner)
+        else:
+            step()
+
+
+class _Memory(optuna.storages.InMemoryStorage):
+    """One study, in which a trial's id is its number. It shows the sampler a bounded history."""
+
+    def get_all_trials(
+        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
+    ) -> list[FrozenTrial]:
+        trials = super().get_all_trials(study_id, deepcopy, states)
+        older = (own for own in trials[:-SEEN_LATEST] if own.state == TrialState.COMPLETE)
+        best = heapq.nlargest(SEEN_BEST, older, key=lambda own: own.values[0])
+        return sorted(best, key=lambda own: own.number) + trials[-SEEN_LATEST:]
 
 
 def sampler(seed: int) -> optuna.samplers.BaseSampler:
     return optuna.samplers.TPESampler(
         seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True, group=True, constant_liar=True
     )
-
-
-def _settings(plan: Plan) -> dict[str, Any]:
-    """All that must stay the same for a study's trials to be comparable."""
-    study = plan.study
-    data = {
-        corpus.name: {
-            part: f"{sum(len(fold[side]) for fold in plan.folds[index])} examples "
-            f"({plan.fingerprint(index, side)})"
-            for side, part in enumerate(["train", "dev"])
-        }
-        for index, corpus in enumerate(plan.corpora)
-    }
-    return {
-        **study.model_dump(include={"task", "target", "metric", "seed"}),
-        "classes": plan.classes,
-        "folds": plan.fold_count,
-        "data": data,
-        "model": sorted(plan.space.features),
-        "features": plan.space.features,
-        "extractors": plan.frontend.sets,
-        "feature_columns": plan.frontend.table,
-        "select": plan.select and f"{len(plan.select)} features ({digest(sorted(plan.select))})",
-        "space": plan.space.describe(defaults=False),
-    }
-
-
-def _differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        for key in {**old, **new}:
-            yield from _differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
-    elif old != new:
-        was, now = ("not given" if one is None else json.dumps(one)[:200] for one in (old, new))
-        yield f"{where}: was {was}, now {now}"

@@ -4,10 +4,12 @@ import logging
 import os
 import sqlite3
 from contextlib import closing
+from functools import cache
 from typing import TYPE_CHECKING
 
-from eartune.data_io.errors import InputError
+from eartune.data_io.errors import EartuneError, InputError
 from eartune.data_io.files import atomic
+from eartune.search.failures import without_passwords
 from eartune.search.home import Home
 
 if TYPE_CHECKING:
@@ -32,6 +34,11 @@ def server_uri() -> str | None:
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
+def keeps_artifacts() -> bool:
+    """Whether MLflow is a server, which chooses their place, and not a bare database."""
+    return (server_uri() or "").startswith(("http:", "https:", "databricks"))
+
+
 def tracking_uri(home: Home) -> str:
     return server_uri() or home.database_url("mlflow.db")
 
@@ -51,6 +58,7 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
 
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("mlflow.store.db.utils").disabled = True  # it logs what it then raises
     if server_uri() is None:
         if not (create or has_runs(home)):
             raise InputError(f"{home.path} holds no runs yet: run a search, or name another home")
@@ -58,7 +66,26 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
         with home.lock("mlflow"):
             _create_database(home)
             _follow_move(home)
+    elif tracking_uri(home).startswith("http"):
+        _reach(tracking_uri(home))
     return MlflowClient(tracking_uri(home), tracking_uri(home))
+
+
+@cache
+def _reach(uri: str) -> None:
+    """MLflow retries a request for four minutes, which rides out an outage but would hide a
+    wrong address. So the first contact is made without."""
+    from mlflow.exceptions import MlflowException
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    try:
+        http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=20)
+    except MlflowException:
+        shown = without_passwords(uri)
+        raise EartuneError(
+            f"the MLflow server {shown} (MLFLOW_TRACKING_URI) does not answer"
+        ) from None
 
 
 def _create_database(home: Home) -> None:
@@ -67,6 +94,8 @@ def _create_database(home: Home) -> None:
         return
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+    for left in home.path.glob(".partial-*.db*"):
+        left.unlink()
     with atomic(home.path / "mlflow.db") as partial:
         store = SqlAlchemyStore(home.database_url(partial.name), artifact_root(home))
         store.engine.dispose()

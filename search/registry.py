@@ -1,17 +1,26 @@
 """MLflow's registry: a model for each corpus and task, whose best version is the `champion`."""
 
+import random
 import re
 import tempfile
-from collections.abc import Mapping
+import time
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
-from eartune.search.home import Home
-from eartune.search.mlflow_store import open_client
+from eartune.search.home import Home, file_name
+from eartune.search.mlflow_store import open_client, server_uri
+from eartune.search.progress import say
 
 CHAMPION = "champion"
+FLAG = "eartune.lock."
+# About five minutes: longer than MLflow's client waits for a server that is away.
+MOST_LOOKS = 600
 # Two versions' dev scores can be compared only if these tags agree.
 TERMS = {"dev_examples": "dev examples", "classes": "classes", "metric": "metric", "folds": "folds"}
 REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:/(?P<version>\d{1,9})|@(?P<alias>.+))?")
@@ -102,7 +111,7 @@ class Registry:
         ):
             raise InputError(f"{alias!r} cannot be an alias: use letters, digits, _ and -")
         chosen = self.find(reference)
-        with self._home.lock("registry"):
+        with self._locked(chosen.name):
             self._client.set_registered_model_alias(chosen.name, alias, str(chosen.version))
         return self.find(f"{chosen.name}/{chosen.version}")
 
@@ -120,10 +129,10 @@ class Registry:
         Each step can be repeated after a crash. An alias has no compare-and-set, hence the lock.
         """
         with self._home.lock("registry"):
-            if name not in self.names():
-                self._client.create_registered_model(name)
+            self._create(name)
             if not any(own.tags["checkpoint"] == tags["checkpoint"] for own in self.versions(name)):
                 self._add(name, checkpoint, run_id, tags)
+        with self._locked(name):
             versions = self.versions(name)
             new = next(own for own in versions if own.tags["checkpoint"] == tags["checkpoint"])
             champion = next((own for own in versions if own.champion), None)
@@ -134,13 +143,53 @@ class Registry:
             self._client.set_model_version_tag(name, str(new.version), "judged", "true")
         return Registered(name, new.version, not note, note)
 
+    def _create(self, name: str) -> None:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            self._client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
+        with self._home.lock("registry"):
+            if server_uri() is None:
+                yield
+                return
+            flag = f"{FLAG}{uuid.uuid4().hex}"
+            try:
+                self._take_turn(name, flag)
+                yield
+            finally:
+                self._client.delete_registered_model_tag(name, flag)
+
+    def _take_turn(self, name: str, flag: str) -> None:
+        """A lock across hosts, from the model's tags: it is held by whoever raises a flag and
+        then sees no other. A flag that outlasts many looks was left by a killed process."""
+        looks = Counter[str]()
+        while True:
+            self._client.set_registered_model_tag(name, flag, "choosing the champion")
+            tags = self._client.get_registered_model(name).tags
+            if not (others := [key for key in tags if key.startswith(FLAG) and key != flag]):
+                return
+            self._client.delete_registered_model_tag(name, flag)
+            looks.update(others)
+            for other in others:
+                if looks[other] == 10:
+                    say(f"Another host is choosing the champion of {name}; waiting for it.")
+                if looks[other] > MOST_LOOKS:
+                    self._client.delete_registered_model_tag(name, other)
+            time.sleep(random.SystemRandom().uniform(0, 1))
+
     def _add(self, name: str, checkpoint: Path, run_id: str, tags: Mapping[str, str]) -> None:
         from eartune.search.packaging import package
 
         with tempfile.TemporaryDirectory() as folder:
             description = package(checkpoint, Path(folder, "model"))
-            self._client.log_artifacts(run_id, f"{folder}/model", name)
-        source = f"{self._client.get_run(run_id).info.artifact_uri}/{name}"
+            self._client.log_artifacts(run_id, f"{folder}/model", file_name(name))
+        source = f"{self._client.get_run(run_id).info.artifact_uri}/{file_name(name)}"
         self._client.create_model_version(name, source, run_id, dict(tags), description=description)
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,15 @@ from eartune.features.extraction import Extraction
 from eartune.search.checkpoints import Checkpoints
 from eartune.search.coordinator import Coordinator, best_by_corpus, count_states, trial_figures
 from eartune.search.extracting import finish
+from eartune.search.failures import RESUME, explained
 from eartune.search.home import Home
-from eartune.search.ledger import Ledger, Trial, ranked
+from eartune.search.ledger import Ledger, Trial, open_ledger, ranked
 from eartune.search.plan import Plan, StudyLike, make_plan
 from eartune.search.progress import say
 from eartune.search.registry import Registered, Registry
 from eartune.search.study import MAX_TRIALS
 from eartune.search.tracking import Tracker
-from eartune.search.workers import open_workers, warm_up
+from eartune.search.workers import Scheduler, open_workers, warm_up
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,17 +57,20 @@ class Result:
         return f"Result({self.study!r}, best dev {self.best.dev:.3f}, {self.registered})"
 
 
+@explained()
 def run_study(
     study: StudyLike,
     *,
     home: str | Path | None = None,
     trials: int | None = None,
     workers: int | None = None,
+    scheduler: Scheduler = None,
     timeout: float | None = None,
 ) -> Result:
     """Search until the study has `trials` in all, and register its best checkpoints.
 
     No trial starts after `timeout` seconds. Ctrl-C registers the best so far before it stops.
+    With a `scheduler`, which is a Dask address or client, the work runs on that cluster.
     """
     started = time.monotonic()
     if trials is not None and not 1 <= trials <= MAX_TRIALS:
@@ -76,8 +80,12 @@ def run_study(
     for corpus, split in zip(plan.corpora, plan.splits, strict=True):
         for finding in check_corpus(corpus, split, thorough=False):
             say(f"Note: {finding.message}")
-    with only_one(plan.home, f"study {plan.study.name}"), open_workers(workers) as pool:
-        ledger, checkpoints = Ledger(plan), Checkpoints(plan)
+    with (
+        only_one(plan.home, f"study {plan.study.name}"),
+        open_workers(workers, scheduler) as pool,
+        open_ledger(plan) as ledger,
+    ):
+        checkpoints = Checkpoints(plan, ledger.id)
         trials = trials or plan.study.trials
         extraction.start(pool.executor)
         for _ in range(min(pool.count(), trials - len(ledger.trials))):
@@ -122,13 +130,17 @@ def only_one(home: Home, what: str) -> Iterator[None]:
 
 @contextmanager
 def ending(tracker: Tracker) -> Iterator[None]:
-    """End the parent run as the block ends."""
+    """End the parent run, and any child that was cut off, as the block ends."""
     try:
         yield
     except BaseException as error:
-        tracker.end(tracker.run_id, "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+        stopped = isinstance(error, KeyboardInterrupt)
+        with suppress(Exception):  # the first error is the one to show; a resume tidies up
+            tracker.close("KILLED" if stopped else "FAILED")
+        if stopped:
+            say(f"Stopped. {RESUME}")
         raise
-    tracker.end(tracker.run_id)
+    tracker.close("FINISHED")
 
 
 def _describe(plan: Plan, ledger: Ledger, tracker: Tracker) -> None:
@@ -166,5 +178,8 @@ def _register(
             "dev_examples": plan.fingerprint(index, 1),
         }
         name, folder = f"{corpus}.{plan.study.task}", checkpoints.folder(trial.number, corpus)
-        registered.append(registry.register(name, folder, trial.run_id, version))
+        # The trial's run may have been deleted in MLflow's UI.
+        run_id = trial.run_id if tracker.is_active(trial.run_id) else tracker.run_id
+        if folder.exists():  # else Ctrl-C came before it could be trained again
+            registered.append(registry.register(name, folder, run_id, version))
     return registered

@@ -1,13 +1,15 @@
 """Logging to MLflow: an experiment for a task, a parent run for a study, a child for a trial."""
 
+import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
-from eartune.data_io.errors import InputError
 from eartune.search.checkpoints import versions
 from eartune.search.home import Home, file_name
-from eartune.search.mlflow_store import artifact_root, open_client, server_uri
+from eartune.search.mlflow_store import artifact_root, keeps_artifacts, open_client
 from eartune.search.plan import Plan, digest
 from eartune.search.pruning import Curve
 
@@ -49,7 +51,8 @@ class Tracker:
         self.client.delete_run(run.info.run_id)
 
     def start(self, name: str, params: Mapping[str, Any], tags: Mapping[str, Any]) -> str:
-        tags = self._tags | {PARENT_TAG: self.run_id} | {key: str(tag) for key, tag in tags.items()}
+        own = {metric_name(key): str(tag)[:5000] for key, tag in tags.items()}
+        tags = self._tags | {PARENT_TAG: self.run_id} | own
         run_id = self.client.create_run(self.experiment_id, None, tags, name).info.run_id
         self.log(run_id, params=params)
         return run_id
@@ -64,15 +67,43 @@ class Tracker:
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
-        self.client.log_batch(
-            run_id,
-            [Metric(metric_name(name), value, now, step) for name, value, step in metrics],
-            [Param(name, str(value)) for name, value in (params or {}).items()],
-            [RunTag(name, str(value)[:5000]) for name, value in (tags or {}).items()],
-        )
+        with self._unless_deleted(run_id):
+            self.client.log_batch(
+                run_id,
+                [Metric(metric_name(name), value, now, step) for name, value, step in metrics],
+                [Param(metric_name(name), str(value)) for name, value in (params or {}).items()],
+                [RunTag(metric_name(name), str(tag)[:5000]) for name, tag in (tags or {}).items()],
+            )
 
     def end(self, run_id: str, status: str = "FINISHED") -> None:
-        self.client.set_terminated(run_id, status)
+        with self._unless_deleted(run_id):
+            self.client.set_terminated(run_id, status)
+
+    def close(self, status: str) -> None:
+        for run in self.children("attributes.status = 'RUNNING'"):
+            self.end(run.info.run_id, "KILLED")
+        self.end(self.run_id, status)
+
+    def is_active(self, run_id: str) -> bool:
+        from mlflow.exceptions import MlflowException
+
+        try:
+            return self.client.get_run(run_id).info.lifecycle_stage == "active"
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return False
+
+    @contextmanager
+    def _unless_deleted(self, run_id: str) -> Iterator[None]:
+        """Deleting a run in MLflow's UI must not stop the search that is writing to it."""
+        from mlflow.exceptions import MlflowException
+
+        try:
+            yield
+        except MlflowException as error:
+            if error.get_http_status_code() >= 500 or self.is_active(run_id):
+                raise
 
     def _runs(self, condition: str) -> list[Any]:
         page = self.client.search_runs([self.experiment_id], condition)
@@ -83,27 +114,33 @@ class Tracker:
         return runs
 
     def _experiment(self, task: str, home: Home) -> str:
+        # A deleted experiment keeps its name, and the UI cannot restore it.
+        names = (task if number == 1 else f"{task} ({number})" for number in count(1))
+        found = (self._experiment_named(name, home) for name in names)
+        return next(own.experiment_id for own in found if own.lifecycle_stage == "active")
+
+    def _experiment_named(self, name: str, home: Home) -> Any:
         from mlflow.exceptions import MlflowException
 
-        if (experiment := self.client.get_experiment_by_name(task)) is None:
-            location = None if server_uri() else f"{artifact_root(home)}/{file_name(task)}"
-            try:
-                # The tag opens MLflow's UI on runs and not on traces.
-                kind = {"mlflow.experimentKind": "custom_model_development"}
-                return self.client.create_experiment(task, location, kind)
-            except MlflowException:  # another study may just have made it
-                if (experiment := self.client.get_experiment_by_name(task)) is None:
-                    raise
-        if experiment.lifecycle_stage != "active":
-            raise InputError(
-                f"the MLflow experiment {task} is deleted: restore it, or rename the task"
-            )
-        return experiment.experiment_id
+        if (experiment := self.client.get_experiment_by_name(name)) is not None:
+            return experiment
+        location = None if keeps_artifacts() else f"{artifact_root(home)}/{file_name(name)}"
+        try:
+            # The tag opens MLflow's UI on runs and not on traces.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            self.client.create_experiment(name, location, kind)
+        except MlflowException:  # another study may just have made it
+            if self.client.get_experiment_by_name(name) is None:
+                raise
+        return self.client.get_experiment_by_name(name)
 
 
 def metric_name(name: str) -> str:
-    """A name that MLflow accepts, though it holds a corpus's."""
-    return name.replace("+", "_").replace("..", "_")
+    """A key that MLflow accepts, though it holds a user's text. Where characters had to go, a
+    digest keeps it apart from the keys of similar texts."""
+    parts = (re.sub(r"[^\w .-]|^\.|^$", "_", part) for part in name.split("/"))
+    safe = "/".join(parts)[:240]
+    return safe if safe == name else f"{safe}-{digest([name])[:6]}"
 
 
 def curve_metrics(curve: Curve, metric: str, *, folds: int, first: int = 0) -> Metrics:

@@ -21,6 +21,7 @@ from eartune.models.family import find_family
 
 BYTES_TO_A_WORKER = 1.5e9
 ATTEMPTS = 3
+CARDS = "CUDA_VISIBLE_DEVICES"
 # Small networks gain nothing from a second thread, so each core gets a trial of its own.
 ONE_THREAD = dict.fromkeys(
     [
@@ -34,6 +35,9 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 
+
+one_at_a_time = threading.Lock()
+"""Held around each task on Dask, whose workers may have threads: trials share compiled steps."""
 
 Scheduler = Any
 """The address of a Dask scheduler, or any Dask client; None for this machine's own cores."""
@@ -52,9 +56,18 @@ class Workers:
 
 @contextmanager
 def open_workers(count: int | None = None, scheduler: Scheduler = None) -> Iterator[Workers]:
-    """As many workers as asked, or as cores and memory allow. Each starts when first needed."""
+    """As many workers as asked, or as cores and memory allow. Each starts when first needed.
+
+    With a `scheduler` they are that cluster's, and `count` is the most to use at once.
+    """
     if count is not None and count < 1:
         raise InputError(f"workers should be at least 1, not {count}")
+    if scheduler is not None:
+        from eartune.search.cluster import open_cluster
+
+        with open_cluster(scheduler, count) as workers:
+            yield workers
+        return
     fitting = max(int(psutil.virtual_memory().available / BYTES_TO_A_WORKER), 1)
     size = count or min(loky.cpu_count(), fitting)
     pool = LocalPool(size)
@@ -86,15 +99,17 @@ class LocalPool(Executor):
             process.shutdown(wait=wait, kill_workers=True)
 
     def _run(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        for _ in range(ATTEMPTS):
+        deaths = 0
+        while deaths < ATTEMPTS:
             process = self._take()
             try:
                 future = process.submit(fn, *args, **kwargs)
-                if not isinstance(future.exception(), loky.BrokenProcessPool):
-                    self._idle.put(process)
-                    return future.result()
             except loky.BrokenProcessPool:
                 continue  # it died while idle
+            if not isinstance(future.exception(), loky.BrokenProcessPool):
+                self._idle.put(process)
+                return future.result()
+            deaths += 1
         raise WorkerLost(f"its worker died {ATTEMPTS} times, most likely for want of memory")
 
     def _take(self) -> loky.ProcessPoolExecutor:
@@ -103,10 +118,17 @@ class LocalPool(Executor):
                 raise CancelledError
             if not self._idle.empty():
                 return self._idle.get()
+            # Workers take turns at the cards that a job scheduler has granted.
+            environment = dict(ONE_THREAD)
+            if len(cards := os.environ.get(CARDS, "").split(",")) > 1:
+                environment[CARDS] = cards[len(self._processes) % len(cards)]
             process = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=environment
             )
             self._processes.add(process)
+            if hasattr(signal, "pthread_sigmask"):
+                # Inherited, so that Ctrl-C does not reach a worker that is still starting.
+                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
             return process
 
 

@@ -14,10 +14,12 @@ from eartune.cli import (
     importing,
     predicting,
     registry,
+    serving,
     studies,
 )
 from eartune.cli.console import printable
 from eartune.data_io.errors import EartuneError, InputError
+from eartune.search.failures import explained
 
 COMMANDS: list[Callable[..., None]] = [
     studies.demo,
@@ -35,6 +37,7 @@ COMMANDS: list[Callable[..., None]] = [
     evaluating.evaluate,
     evaluating.compare,
     predicting.predict,
+    serving.serve,
     experiments.experiment,
     caching.cache,
 ]
@@ -55,7 +58,8 @@ def main() -> None:
     # A job scheduler's stop is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="eartune")
+        with explained():
+            app(prog_name="eartune")
     except (EartuneError, OSError) as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -12,6 +12,7 @@ from eartune.cli import views
 from eartune.cli.console import (
     HomeOption,
     JsonOption,
+    SchedulerOption,
     StudyArgument,
     WorkersOption,
     finish,
@@ -64,11 +65,12 @@ def check(study: StudyArgument, home: HomeOption = None, as_json: JsonOption = F
 def extract(
     study: StudyArgument,
     workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Fill the feature cache, as `search` would."""
-    counts = eartune.extract(study, home=home, workers=workers)
+    counts = eartune.extract(study, home=home, workers=workers, scheduler=scheduler)
     text = (
         f"Extracted {counts['extracted']} of {counts['examples']} examples; the rest were cached."
     )
@@ -79,6 +81,7 @@ def search(
     study: StudyArgument,
     trials: Annotated[int | None, typer.Option(min=1, help="The study's total.")] = None,
     workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Start no trial after this many seconds.")
     ] = None,
@@ -86,7 +89,9 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Run or resume a study, and register its best model."""
-    result = eartune.run_study(study, home=home, trials=trials, workers=workers, timeout=timeout)
+    result = eartune.run_study(
+        study, home=home, trials=trials, workers=workers, scheduler=scheduler, timeout=timeout
+    )
     first = result.registered[0]
     model = first.name if first.champion else f"{first.name}/{first.version}"
     following = f"Next: {next_command(home, 'evaluate', model)}, or {next_command(home, 'ui')}"
