@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from eartune.models.evaluation.results import Evaluation as Evaluation
     from eartune.search.checking import check as check
     from eartune.search.demo import demo as demo
+    from eartune.search.deployment.server import serve as serve
     from eartune.search.evaluating import compare as compare
     from eartune.search.evaluating import evaluate as evaluate
     from eartune.search.experiments.running import ExperimentResult as ExperimentResult
@@ -39,6 +40,7 @@ _MODULES = {
     "models.evaluation.results": ["Evaluation"],
     "search.checking": ["check"],
     "search.demo": ["demo"],
+    "search.deployment.server": ["serve"],
     "search.evaluating": ["compare", "evaluate"],
     "search.experiments.running": ["ExperimentResult", "run_experiment"],
     "search.extracting": ["extract"],

@@ -1,16 +1,19 @@
 """From examples held in memory to features, and from probabilities to a table of answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpus import Floats
+from eartune.data_io.errors import InputError
 from eartune.features.extraction import Features, features_of_signals
 from eartune.features.rows import Rows
 from eartune.features.sets import Frontend
 from eartune.features.words import Texts
 
+Source, Read = TypeVar("Source"), TypeVar("Read")
 Signal = tuple[Floats, int]
 LONGEST_CLIP_SECONDS = 120
 """A longer recording gets one label only if the user asks for that."""
@@ -19,6 +22,19 @@ OWN_HEADERS = ("file", "start", "end", "channel", "dialogue", "overlapper", "ove
 
 def too_long(seconds: float) -> str:
     return f"lasts {seconds:.0f} s, over the {LONGEST_CLIP_SECONDS} s that count as one clip"
+
+
+def each(read: Callable[[Source], Read], sources: Iterable[Source]) -> list[Read]:
+    """What every source holds, or one error with the problems of them all."""
+    found, messages = [], []
+    for source in sources:
+        try:
+            found.append(read(source))
+        except InputError as error:
+            messages.append(str(error))
+    if messages:
+        raise InputError("\n".join(dict.fromkeys(messages)))
+    return found
 
 
 def features_in_memory(

@@ -1,0 +1,58 @@
+"""The overlaps of new calls, cut as the model's own were."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from eartune.data_io.audio import AUDIO_SUFFIXES
+from eartune.data_io.corpus import Corpus
+from eartune.data_io.errors import InputError
+from eartune.data_io.overlaps import OverlapOptions, find_overlaps
+from eartune.data_io.overlaps.columns import Names
+from eartune.data_io.overlaps.words import read_words
+from eartune.models.classifier import Classifier
+from eartune.search.deployment.answers import each
+from eartune.search.deployment.examples import audio_files, surveyed
+from eartune.search.deployment.scoring import Columns
+
+
+def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None) -> list[Corpus]:
+    found = {path: audio_files(path) for path in paths}
+    if empty := [str(path) for path, files in found.items() if not files]:
+        raise InputError(f"there is no audio in {', '.join(empty)}")
+    calls = [call for path in paths for call in found[path]]
+    if words and len(calls) > 1 and len(read_words(words, Names())[0]) == 1:
+        raise InputError(f"{words} holds the words of one call, but {len(calls)} were given")
+    return each(lambda call: _read_call(call, classifier, words), calls)
+
+
+def overlap_places(corpus: Corpus) -> pd.DataFrame:
+    places = corpus.columns.astype({"start": float, "end": float})
+    return places.set_axis(pd.Index([str(corpus.source)] * len(corpus), dtype="str", name="file"))
+
+
+def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus:
+    record, needs = classifier.record, Columns.of(classifier)
+    no_words = InputError(
+        f"this model reads the speakers' words, which {call} does not hold: add --words words.csv "
+        "(`eartune align` makes one from a transcript)"
+    )
+    if needs.text and words is None and call.suffix.lower() in AUDIO_SUFFIXES:
+        raise no_words
+    source = record.study["corpora"][record.corpus]
+    options = {key: value for key, value in source.items() if key in OverlapOptions.model_fields}
+    corpus = find_overlaps(call, OverlapOptions(**options), words)
+    if not len(corpus):
+        return corpus
+    if needs.text and not corpus.examples["texts"].iloc[0]:
+        raise no_words
+    if needs.audio and not corpus.examples["clips"].iloc[0]:
+        raise InputError(
+            f"this model hears the speakers, but {call} holds only words: give the stereo file or "
+            f"a recordings.csv, with --words {call}"
+        )
+    if not needs.audio:
+        corpus = replace(corpus, examples=corpus.examples.assign(clips=[()] * len(corpus)))
+    return surveyed(corpus)
