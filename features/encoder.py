@@ -14,19 +14,24 @@ from eartune.features.extraction import Features
 from eartune.features.inputs import Inputs, Sequences, Tokens, Vectors, in_chunks
 from eartune.features.normalisation import Scaler, Scaling
 from eartune.features.parameters import Parameter, Params
+from eartune.features.relevance import fisher_ratios
 from eartune.features.rows import Rows
 from eartune.features.sets import FROM_WORDS, Frontend, kind_of, parameters_of
 
 NUMERIC_PARAMETERS = {
     "scaling": Parameter(Scaling, ("z",)),
-    "clip": Parameter(Annotated[float, Field(gt=0, le=1e30)], (5.0,)),
+    "clip": Parameter(Annotated[float, Field(gt=0, le=1e30)], (3.0,)),
 }
+# The power of its Fisher ratio by which each feature of a vector is weighted.
+VECTOR_PARAMETERS = {"relevance": Parameter(Annotated[float, Field(ge=0, le=2)], (0.3,))}
 JOINING_PARAMETERS = {"equal_sets": Parameter(bool, (True,))}
 
 
 def encoder_parameters(sets: Sequence[str]) -> dict[str, Parameter]:
     """All that a study may set about the way from these feature sets to a model."""
     parameters = {} if all(name in FROM_WORDS for name in sets) else dict(NUMERIC_PARAMETERS)
+    if parameters and kind_of(sets[0]) == "vectors":
+        parameters.update(VECTOR_PARAMETERS)
     for name in sets:
         parameters.update(parameters_of(name))
     return parameters | (JOINING_PARAMETERS if len(sets) > 1 else {})
@@ -39,7 +44,10 @@ class Encoder:
     columns: Mapping[str, Indices] = field(default_factory=dict)
     """The columns in use, for each set that does not use them all."""
     scaler: Scaler | None = None
+    relevance: Floats | None = None
+    """A factor for each numeric column."""
     weights: Mapping[str, float] = field(default_factory=dict)
+    """A factor for each set."""
     vocabulary: tuple[str, ...] = ()
     orders: tuple[int, int] = (1, 1)
     ngram_gain: Floats | None = None
@@ -58,6 +66,8 @@ class Encoder:
         blocks = [(rows, self.columns.get(name)) for name, rows in self._blocks(features)]
         owners = self._owners(features)
         weights = np.array([self.weights.get(name, 1) for name in self.sets], np.float32)[owners]
+        if self.relevance is not None:
+            weights *= self.relevance
         counts = None
         if "ngrams" in self.sets:
             counts = words.count_ngrams(features.texts, self.vocabulary, self.orders)
@@ -113,6 +123,7 @@ class Encoder:
 
 def fit_encoders(
     trains: Sequence[Features],
+    labels: Sequence[Indices],
     sets: tuple[str, ...],
     frontend: Frontend,
     params: Params,
@@ -131,6 +142,11 @@ def fit_encoders(
         longest = min(max(1, *map(len, spoken)), words.MOST_TOKENS)
         shared = replace(shared, vocabulary=vocabulary, tokens=longest)
     encoders = [shared.normalised_on(train, frontend, params) for train in trains]
+    if power := params.get("relevance"):
+        vectors = [encoder.vectors(train) for encoder, train in zip(encoders, trains, strict=True)]
+        relevance = fisher_ratios(vectors, labels) ** power
+        relevance /= np.sqrt(np.square(relevance).mean())
+        encoders = [replace(encoder, relevance=relevance) for encoder in encoders]
     if params.get("equal_sets"):
         # Otherwise thousands of z-scores would drown a handful of words, or a short embedding.
         each = [encoder.variances(train) for encoder, train in zip(encoders, trains, strict=True)]

@@ -31,12 +31,13 @@ class Gram:
 
     @cached_property
     def whitener(self) -> Floats:
-        """The inverse root of `products`: `examples.T @ whitener` is an orthonormal basis of the
-        examples' span. Unlike principal axes, its coordinates all vary about equally, as the
-        z-scores do for which learning rates are chosen."""
+        """`examples.T @ whitener` is an orthogonal basis of the examples' span, in which each
+        coordinate varies about as much as a feature does. Initial weights and learning rates
+        assume that, and principal axes would not give it."""
         values, axes = np.linalg.eigh(self.products.astype(np.float64))
         kept = values > 1e-5 * values[-1]
-        return ((axes[:, kept] / np.sqrt(values[kept])) @ axes[:, kept].T).astype(np.float32)
+        inverse_root = (axes[:, kept] / np.sqrt(values[kept])) @ axes[:, kept].T
+        return (inverse_root * np.sqrt(np.divide(*self.examples.shape))).astype(np.float32)
 
     def coordinates(self, vectors: Floats) -> Floats:
         return vectors @ self.examples.T @ self.whitener

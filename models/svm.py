@@ -24,6 +24,7 @@ from eartune.models.gram import MOST_EXAMPLES, Gram
 from eartune.models.mixup import mix, mixup_parameters
 
 MOST_KERNEL_ROWS = 15_000
+UNBOUNDED = 1e12
 ABSENT = -30.0  # the decision value of a class that the training part lacks
 
 
@@ -33,6 +34,7 @@ class Svm(Family):
     parameters: ClassVar = {
         "kernel": Parameter(Literal["linear", "rbf"], ("linear",)),
         "C": Parameter(Positive, Range(1e-5, 10.0, log=True)),
+        "loss": Parameter(Literal["squared_hinge", "hinge"], ("squared_hinge",)),
         # In units of scikit-learn's "scale", so that one range suits any feature set.
         "gamma": Parameter(Positive, (1.0,), when=lambda params: params["kernel"] == "rbf"),
         **mixup_parameters(k=(0,), alpha=(0.5,)),
@@ -127,6 +129,17 @@ def solve_dual(
     return duals, bias
 
 
+def _solve(
+    kernel: Floats, labels: Indices, importance: Floats, params: Params, classes: int
+) -> tuple[Floats, Floats]:
+    if params["loss"] == "hinge":
+        return solve_dual(kernel, labels, importance, params["C"], classes)
+    # The squared hinge is a hard margin on a kernel with a ridge, which libsvm can solve.
+    ridged = kernel.astype(np.float64)
+    ridged[np.diag_indices(len(kernel))] += 0.5 / (params["C"] * importance)
+    return solve_dual(ridged, labels, np.ones_like(importance), UNBOUNDED, classes)
+
+
 def _fit_dual(
     data: TrainingData, params: Params, mixing: Any, labels: Indices, importance: Floats
 ) -> Weights:
@@ -135,11 +148,11 @@ def _fit_dual(
     gram = Gram.of(data)
     kernel = mixing @ (mixing @ gram.products).T
     if params["kernel"] == "linear":
-        duals, bias = solve_dual(kernel, labels, importance, params["C"], data.classes)
+        duals, bias = _solve(kernel, labels, importance, params, data.classes)
         return {"kernel": gram.examples.T @ (mixing.T @ duals), "bias": bias}
     gamma = params["gamma"] / (gram.examples.shape[1] * gram.examples.var() or 1)
     kernel = _rbf(kernel, kernel.diagonal(), kernel.diagonal(), gamma)
-    duals, bias = solve_dual(kernel, labels, importance, params["C"], data.classes)
+    duals, bias = _solve(kernel, labels, importance, params, data.classes)
     used = np.flatnonzero(duals.any(1))
     support = mixing[used] @ gram.examples
     return {"kernel": duals[used], "bias": bias, "support": support, "gamma": np.array(gamma)}
@@ -154,11 +167,11 @@ def _fit_primal(
 
     matrices = [cast(Vectors, own).matrix() for own in data.train]
     stack = sparse.vstack if sparse.issparse(matrices[0]) else np.vstack
-    examples = stack(matrices)
+    examples, is_dual = stack(matrices), params["loss"] == "hinge"
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine = LinearSVC(C=params["C"], dual=False, tol=1e-3, max_iter=100).fit(
-            mixing @ examples if params["mixup_k"] else examples, labels, importance
-        )
+        machine = LinearSVC(
+            C=params["C"], loss=params["loss"], dual=is_dual, tol=1e-3, random_state=0
+        ).fit(mixing @ examples if params["mixup_k"] else examples, labels, importance)
     kernel = np.zeros((examples.shape[1], data.classes), np.float32)
     bias = np.full(data.classes, ABSENT, np.float32)
     signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1

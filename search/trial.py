@@ -124,7 +124,9 @@ def encoded_fold(problem: Problem, recipe: Recipe, fold: int) -> tuple[list[Enco
     labels, truths = (
         [corpus.labels[corpus.folds[fold][part]] for corpus in problem.corpora] for part in (0, 1)
     )
-    encoders = fit_encoders(train, recipe.features, problem.frontend, settings, problem.select)
+    encoders = fit_encoders(
+        train, labels, recipe.features, problem.frontend, settings, problem.select
+    )
     data = TrainingData(
         train=[encode(own) for encode, own in zip(encoders, train, strict=True)],
         labels=labels,
