@@ -23,6 +23,7 @@ from eartune.search.ledger import Ledger, Trial, open_ledger, ranked
 from eartune.search.plan import Plan, StudyLike, make_plan
 from eartune.search.progress import say
 from eartune.search.registry import Registered, Registry
+from eartune.search.saved_views import save_view
 from eartune.search.study import MAX_TRIALS
 from eartune.search.tracking import Tracker
 from eartune.search.workers import Scheduler, open_workers, warm_up
@@ -150,6 +151,8 @@ def _describe(plan: Plan, ledger: Ledger, tracker: Tracker) -> None:
         params={"metric": study.metric, "folds": plan.fold_count, "study_seed": study.seed},
         tags={"model": ", ".join(study.model), "classes": ", ".join(plan.classes)},
     )
+    description = save_view(plan, ledger.space, tracker)
+    tracker.log(tracker.run_id, tags={"mlflow.note.content": description})
     settings = study.model_dump(mode="json") | {"space": ledger.space.describe(defaults=True)}
     tracker.client.log_dict(tracker.run_id, settings, "study.yaml")
 
