@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from eartune.search.model import load_model as load_model
     from eartune.search.model import promote as promote
     from eartune.search.model import pull as pull
+    from eartune.search.report.study import report as report
+    from eartune.search.rerunning import rerun as rerun
     from eartune.search.running import Result as Result
     from eartune.search.running import run_study as run_study
     from eartune.search.starting import init as init
@@ -46,6 +48,8 @@ _MODULES = {
     "search.extracting": ["extract"],
     "search.history": ["list_trials"],
     "search.model": ["Model", "list_models", "load_model", "promote", "pull"],
+    "search.report.study": ["report"],
+    "search.rerunning": ["rerun"],
     "search.running": ["Result", "run_study"],
     "search.starting": ["init"],
     "search.study": ["Study"],

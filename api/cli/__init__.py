@@ -14,6 +14,7 @@ from eartune.cli import (
     importing,
     predicting,
     registry,
+    reporting,
     serving,
     studies,
 )
@@ -39,6 +40,8 @@ COMMANDS: list[Callable[..., None]] = [
     predicting.predict,
     serving.serve,
     experiments.experiment,
+    reporting.report,
+    reporting.rerun,
     caching.cache,
 ]
 

@@ -89,7 +89,7 @@ def heat_map(
     """Each cell shows its value to two places, or its entry in `texts`; NaN stays blank."""
     grid, most = np.asarray(values, float), max(len(rows), len(columns))
     rows, columns = [shortened(name) for name in rows], [shortened(name) for name in columns]
-    cell, letter = min(0.5, 3.2 / most if most < 10 else 0.32, 9 / most), 0.065
+    cell, letter = min(0.5, max(2.2 / most, 0.32), 9 / most), 0.065
     slanted = max(map(len, columns)) * letter > cell
     figure, axes = new_figure(
         max(cell * len(columns), 1.5) + letter * max(map(len, rows)) + 1.1,

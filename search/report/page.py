@@ -14,6 +14,7 @@ from eartune.search.report.exports import cell_texts, numeric_columns, save_tabl
 from eartune.search.report.figures import rendered, save_figure
 
 PIXELS_AN_INCH = 136
+_MARK = b'<meta name="generator" content="Eartune">'
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Table:
     frame: pd.DataFrame
     caption: str = ""
     shown: int = 100
-    """How many rows the page has; the exported files have all."""
+    """How many rows the page has; the exported files have all. With 0 it is only exported."""
     audio: Sequence[bytes | None] = ()
     """An MP3 file to play in each row."""
 
@@ -103,3 +104,9 @@ class Page:
                 yield from save_table(block.frame, folder / block.name)
             elif isinstance(block, Plot):
                 yield from save_figure(block.figure, folder / block.name)
+
+
+def is_page(path: Path) -> bool:
+    """Whether the file is one of these pages, which a newer one may replace."""
+    with path.open("rb") as file:
+        return _MARK in file.read(1000)
