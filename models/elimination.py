@@ -1,4 +1,4 @@
-"""Recursive feature elimination by the weights of a linear SVM."""
+"""Recursive feature elimination by the weights of a linear SVM with the hinge loss."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -87,7 +87,7 @@ def _solve_primal(
     from sklearn.svm import LinearSVC
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine = LinearSVC(C=cost, dual=False, tol=1e-3, max_iter=100)
+        machine = LinearSVC(C=cost, loss="hinge", tol=1e-3, random_state=0)
         machine.fit(vectors, labels, importance)
     weights, bias = np.zeros((vectors.shape[1], classes)), np.full(classes, ABSENT, np.float32)
     signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1

@@ -13,6 +13,7 @@ from eartune.search.experiments.experiment import Row
 from eartune.search.report import figures
 from eartune.search.report.figures import BLUE, COLOURS, COLUMN, GREY, PAGE, RED, shortened
 
+MOST_UPRIGHT = 10
 MARKERS = "os^Dv<>"
 _BARS: dict[str, Any] = {"markersize": 4, "linewidth": 1.2, "elinewidth": 0.7, "capsize": 1.5}
 
@@ -55,6 +56,9 @@ def matrix(rows: Sequence[Row], *, frame_seen: bool) -> Figure:
         column_title="tested on",
         scale_title="UAR",
     )
+    if len(tests) > MOST_UPRIGHT:
+        for label in figure.axes[0].get_xticklabels():
+            label.set(rotation=90, ha="center", rotation_mode="default")
     for row, (line, column) in zip(rows, places, strict=True):
         if row["seen"] == frame_seen:
             corner = column - 0.46, line - 0.46

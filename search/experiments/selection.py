@@ -58,7 +58,8 @@ class Selection(Experiment):
         if "linear" not in space.domains("svm")["kernel"]:  # type: ignore[operator]
             raise InputError("select-features ranks by weights, so it needs `kernel: linear`")
         space = replace(space, features={"svm": [sets]}, stated={"svm": space.stated["svm"]})
-        return with_mixup(with_domain(space, "kernel", lambda _: ("linear",)), False)
+        space = with_domain(space, "kernel", lambda _: ("linear",))
+        return with_mixup(with_domain(space, "loss", lambda _: ("hinge",)), False)
 
     def findings(self, results: Results) -> Findings:
         rows, best, notes = list[Row](), list[Row](), list[str]()

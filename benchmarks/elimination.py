@@ -1,0 +1,96 @@
+"""A ten-fold elimination curve from 6373 features, beside scikit-learn's RFECV.
+
+    python benchmarks/elimination.py data/emodb/manifest.csv
+
+Both get the same z-scored ComParE functionals, speaker folds, linear SVM (one against the rest)
+and steps, on one thread. Both end by eliminating on all the examples. Extraction is not timed.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_selection import RFECV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from eartune import Study
+from eartune.data_io.splits import grouped_folds
+from eartune.features.encoder import Encoder
+from eartune.models.elimination import eliminate, ranking
+from eartune.models.evaluation.scores import score
+from eartune.search.extracting import features_of
+from eartune.search.home import Home
+from eartune.search.plan import make_plan
+
+
+@contextmanager
+def timed(name: str, seconds: dict[str, float]) -> Iterator[None]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    with threadpool_limits(1):
+        yield
+    seconds[name] = time.process_time() - cpu
+    print(f"{name}: {seconds[name]:.1f} s CPU, {time.perf_counter() - wall:.1f} s wall", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--step", type=int, default=700, help="features dropped at a time")
+    parser.add_argument("--cost", type=float, default=0.001, help="the SVM's C")
+    args = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as home:
+        study = Study(task="benchmark", corpora={"corpus": {"manifest": args.manifest}})
+        plan = make_plan(study, Home.at(home))
+    corpus, (features,) = plan.corpora[0], features_of(plan.corpora, plan.frontend)
+    encoder = Encoder(("compare",)).normalised_on(
+        features, plan.frontend, {"scaling": "z", "clip": 5}
+    )
+    vectors = encoder.vectors(features).dense()
+    labels = np.searchsorted(plan.classes, corpus.examples["label"])
+    folds = grouped_folds(corpus, np.arange(len(corpus)), 10)
+    sizes = [*range(vectors.shape[1], 1, -args.step), 1]
+    svm = {"cost": args.cost, "classes": len(plan.classes)}
+    print(f"{len(vectors)} examples, {len(sizes)} sizes from {sizes[0]} features")
+
+    seconds: dict[str, float] = {}
+    with timed("Eartune", seconds):
+        curves, orders = [], []
+        for train, held in folds:
+            stages = list(eliminate(vectors[train], labels[train], sizes, **svm))
+            curves.append([score("uar", labels[held], at.decide(vectors[held])) for at in stages])
+            orders.append(ranking([stage.columns for stage in stages]))
+        final = ranking([stage.columns for stage in eliminate(vectors, labels, sizes, **svm)])
+    with timed("RFECV", seconds):
+        theirs = RFECV(
+            OneVsRestClassifier(SVC(kernel="linear", C=args.cost)),
+            step=args.step,
+            cv=folds,
+            scoring=lambda model, held, truth: score("uar", truth, model.decision_function(held)),
+            importance_getter=lambda model: np.vstack([own.coef_ for own in model.estimators_]),
+        ).fit(vectors, labels)
+
+    def ranks(order: np.ndarray) -> np.ndarray:
+        """As RFE numbers them: 1 for the last feature, and one more for each earlier step."""
+        return 1 + np.searchsorted(sizes[::-1], np.argsort(order), side="right")
+
+    results = theirs.cv_results_
+    differing = [
+        (ranks(own) != results[f"split{at}_ranking"][0]).sum() for at, own in enumerate(orders)
+    ]
+    kept = np.flatnonzero(theirs.support_)
+    gap = abs(np.mean(curves, 0) - results["mean_test_score"][::-1]).max()
+    print(f"speed-up: {seconds['RFECV'] / seconds['Eartune']:.1f}x by CPU time")
+    print(f"features ranked differently, by fold: {np.array(differing).tolist()}")
+    print(f"the same final set of {len(kept)}: {set(kept) == set(final[: len(kept)])}")
+    print(f"largest gap between the curves: {gap:.4f} UAR")
+
+
+if __name__ == "__main__":
+    main()
