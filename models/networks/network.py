@@ -11,7 +11,7 @@ from eartune.features.inputs import Inputs
 from eartune.features.parameters import Params
 from eartune.features.windows import Windows, sliding_windows
 from eartune.models.family import Predictor, Weights, softmax
-from eartune.models.networks.backend import keras
+from eartune.models.networks.backend import keras, tf
 from eartune.models.networks.family import Layout, NetworkFamily
 
 # Inputs are cut this many numbers at a time, so that a corpus need not fit in memory.
@@ -78,10 +78,14 @@ def probabilities(
 
 def restored(family: NetworkFamily, weights: Weights, params: Params, classes: int) -> Predictor:
     @cache
-    def built(layout: Layout) -> Network:
+    def built(layout: Layout) -> Callable[[Floats, Floats], Any]:
         network = Network(family, layout)
         network.set_weights(weights)
-        return network
+        # Run eagerly, five members would take as long as a short clip's features.
+        specs = tf.TensorSpec((None, *layout.shape)), tf.TensorSpec([None])
+        traced = tf.function(network.__call__, autograph=False).get_concrete_function(*specs)
+        traced.network = network  # a graph holds its variables only weakly
+        return lambda windows, filled: traced(tf.constant(windows), tf.constant(filled))
 
     def predict(inputs: Inputs) -> Floats:
         network = built(family.layout(inputs, params, classes))
