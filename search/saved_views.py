@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 VIEW_TAG, OURS = "mlflow.sharedViewState.", "study-"
-DRAWS, MOST_COLUMNS = 200, 30
+DRAWS, MOST_COLUMNS, COLUMN_PIXELS = 200, 30, 125
 
 
 def save_view(plan: Plan, space: Space, tracker: Tracker) -> str:
@@ -52,28 +52,33 @@ def _address(experiment_id: str, key: str) -> str:
 def _state(plan: Plan, space: Space, run_id: str) -> dict[str, Any]:
     metric, (searched, shared) = plan.study.metric, _searched(space)
     scores = [f"fair_{metric}"] * (len(space.features) > 1) + [f"dev_{metric}"]
-    columns = [f"metrics.`{name}`" for name in scores] + ["tags.`state`", "attributes.`Models`"]
-    columns += [f"params.`{name}`" for name in searched]
-    group = "epoch" if plan.fold_count == 1 else "fold_1"
-    # Parallel coordinates leave out a trial that lacks any of their parameters.
-    parallel = {"selectedParams": shared, "selectedMetrics": scores[:1], "showAllRuns": True}
-    charts = [{"type": "PARALLEL", **parallel}] * bool(shared)
+    columns = [f"metrics.`{name}`" for name in scores]
+    columns += [*(f"params.`{name}`" for name in searched), "tags.`state`"]
+    sections: dict[str, list[dict[str, Any]]] = {}
+    if shared:  # parallel coordinates leave out a trial that lacks any of their parameters
+        parallel = {"selectedParams": shared, "selectedMetrics": scores[:1], "showAllRuns": True}
+        sections["Parameters"] = [{"type": "PARALLEL", **parallel}]
     if any("epochs" in space.domains(model) for model in space.features):
+        group = "epoch" if plan.fold_count == 1 else "fold_1"
+        line = {"type": "LINE", "xAxisKey": "step", "lineSmoothness": 0}
         curves = (f"{group}/{name}" for name in (f"dev_{metric}", "loss"))
-        charts += [{"type": "LINE", "metricKey": name, "xAxisKey": "step"} for name in curves]
-    section = {"uuid": "search", "name": "Search", "display": True, "isReordered": True}
-    placed = {"metricSectionId": "search", "runsCountToCompare": 10}
+        sections["Learning curves"] = [line | {"metricKey": name} for name in curves]
     return {
         "searchFilter": f"tags.`{PARENT_TAG}` = '{run_id}'",
         "orderByKey": f"metrics.`{scores[0]}`",
         "orderByAsc": False,
         "selectedColumns": columns,
-        "columnOrder": [],
-        "compareRunSections": [section],
-        "compareRunCharts": [
-            own | placed | {"uuid": f"chart-{at}"} for at, own in enumerate(charts)
-        ],
+        "columnWidths": dict.fromkeys(columns, COLUMN_PIXELS),
         "isAccordionReordered": True,
+        "compareRunSections": [
+            {"uuid": name, "name": name, "display": True, "columns": len(own), "cardHeight": 330}
+            for name, own in sections.items()
+        ],
+        "compareRunCharts": [
+            chart | {"uuid": f"{name} {place}", "metricSectionId": name, "runsCountToCompare": 10}
+            for name, own in sections.items()
+            for place, chart in enumerate(own)
+        ],
     }
 
 

@@ -5,55 +5,50 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.search.home import Home
-from eartune.search.mlflow_store import QUIET, artifact_root, open_client, server_uri, tracking_uri
+from eartune.search.mlflow_store import (
+    QUIET,
+    artifact_root,
+    has_runs,
+    open_client,
+    server_uri,
+    tracking_uri,
+)
 
 HOST = "127.0.0.1"
-START_SECONDS = 120
+# These are for language models; the job runners alone would take two gigabytes.
+UNUSED = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
 @contextmanager
 def ui(*, home: str | Path | None = None, port: int = 5000) -> Iterator[str]:
-    """Serve the UI while the block runs, and yield the address of the newest study's trials.
-
-    Port 0 takes any free one.
-    """
-    from eartune.search.saved_views import newest_view
-
+    """Serve the UI while the block runs, and yield its address. Port 0 takes any free one."""
     if server_uri():
         raise InputError("MLFLOW_TRACKING_URI is set: open that server, which has a UI of its own")
-    place = Home.at(home)
+    if not has_runs(place := Home.at(home)):
+        raise InputError(f"{place.path} holds no runs yet: run a search, or name another home")
     try:
-        with socket.create_server((HOST, port)) as probe:
-            port = probe.getsockname()[1]
+        socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"port {port} cannot be used ({error}): name another") from error
-    view, log = newest_view(open_client(place)), place.path / "ui.log"
+    log, pipe = place.path / "ui.log", subprocess.PIPE
     command = [sys.executable, "-P", "-m", __name__, str(place.path), str(port)]
     with (
         log.open("w") as file,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file) as server,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=file, text=True) as server,
     ):
         try:
-            _wait_for(server, port, log)
-            yield f"http://{HOST}:{port}/{view}"
+            lines = (line.strip() for line in server.stdout or ())
+            if not (url := next((own for own in lines if own.startswith("http://")), None)):
+                raise EartuneError(f"the MLflow UI did not start; see {log}")
+            yield url
         finally:
             server.kill()
-
-
-def _wait_for(server: subprocess.Popen[bytes], port: int, log: Path) -> None:
-    deadline = time.monotonic() + START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection((HOST, port), 1):
-            return
-        time.sleep(0.2)
-    raise EartuneError(f"the MLflow UI did not start; see {log}")
 
 
 def _serve(home: Home, port: int) -> None:
@@ -64,17 +59,41 @@ def _serve(home: Home, port: int) -> None:
         os._exit(0)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    # Its job runners are for language models, and would take two gigabytes.
-    os.environ.update(QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+    listener = socket.create_server((HOST, port))
+    os.environ.update(QUIET | UNUSED)
     # MLflow guards against other sites' requests only if uvicorn is imported before it.
-    import uvicorn
+    import uvicorn  # isort: skip
+    from mlflow.server import constants
+    from mlflow.server.assistant.api import assistant_router
 
-    from mlflow.server import constants  # isort: skip
-
+    _open_on_newest_study(home)
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = tracking_uri(home)
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = tracking_uri(home)
     os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifact_root(home)
-    uvicorn.run("mlflow.server.fastapi_app:app", host=HOST, port=port, log_level="warning")
+    # Its assistant would run coding agents for anyone on a shared machine, and has no switch.
+    assistant_router.routes.clear()
+    config = uvicorn.Config("mlflow.server.fastapi_app:app", log_level="warning")
+    config.load()
+    print(f"http://{HOST}:{listener.getsockname()[1]}", flush=True)
+    os.dup2(2, 1)  # nobody reads the pipe from here on
+    uvicorn.Server(config).run([listener])
+
+
+def _open_on_newest_study(home: Home) -> None:
+    """Start MLflow's page with a script of ours, since these choices live in the browser."""
+    import jinja2
+    from mlflow.server import app
+
+    from eartune.search.saved_views import OURS, newest_view
+
+    client, page = open_client(home), Path(app.static_folder, "index.html").read_text("utf-8")
+    script = jinja2.Template((Path(__file__).parent / "templates/ui.js.jinja").read_text("utf-8"))
+
+    def index() -> str:
+        filled = script.render(newest=newest_view(client), ours=OURS)
+        return page.replace("<script", f"<script>{{{filled}\n}}</script><script", 1)
+
+    app.view_functions["serve"] = index
 
 
 if __name__ == "__main__":
