@@ -1,5 +1,6 @@
 """The command that serves a model."""
 
+import os
 import time
 from contextlib import suppress
 from typing import Annotated
@@ -21,6 +22,9 @@ def serve(
     as_json: JsonOption = False,
 ) -> None:
     """Serve a model over HTTP, in MLflow's scoring protocol, until Ctrl-C."""
+    # On one clip, a network's threads spend longer waking each other than working.
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+        os.environ.setdefault(name, "1")
     loaded = eartune.load_model(model, home=home)
     with eartune.serve(loaded, host=host, port=port, max_megabytes=max_megabytes) as url:
         text = f"Serving {loaded.reference} at {url}/invocations. Ctrl-C stops it."

@@ -13,7 +13,8 @@ from eartune.features.rows import Rows
 from eartune.features.sets import Frontend
 from eartune.features.words import Texts
 
-Source, Read = TypeVar("Source"), TypeVar("Read")
+Source = TypeVar("Source")
+Read = TypeVar("Read")
 Signal = tuple[Floats, int]
 LONGEST_CLIP_SECONDS = 120
 """A longer recording gets one label only if the user asks for that."""

@@ -51,9 +51,9 @@ def _licence(classifier: Classifier) -> str:
 
 def _scores(classifier: Classifier) -> str:
     record = classifier.record
-    basis = f"pooled over {record.folds} folds" if record.folds > 1 else "of the dev part"
+    basis = f"pooled over {record.folds} folds" if record.folds > 1 else "in the dev part"
     return (
-        f"The dev score comes from {len(record.dev_examples)} examples, {basis}. The model was "
+        f"The dev score comes from {len(record.dev_examples)} examples {basis}. The model was "
         "chosen for that score, so expect less on new data. No test example was used: "
         "`eartune evaluate` gives the held-out figure."
     )

@@ -1,0 +1,129 @@
+"""Time `eartune serve` and `eartune predict` on an `svm` and an `lstm`, with synthetic speech.
+
+    python benchmarks/serving.py [--requests 1000] [--minutes 25]
+
+A warm 3 s clip may cost 1.5 times its feature extraction plus 20 ms. Each model has five members.
+Requests and extractions take turns, so that a busy machine slows both alike.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import numpy as np
+import psutil
+import soundfile
+
+import eartune
+from eartune.data_io.synthetic import addressee
+from eartune.features.extraction import features_of_signals
+
+RATE, TURNS, CLIENTS = 16_000, 40, 8
+EARTUNE = [sys.executable, "-m", "eartune"]
+DIRECT = build_opener(ProxyHandler({}))
+
+
+def ask(url: str, wav: Path) -> dict:
+    request = Request(f"{url}/invocations", wav.read_bytes(), {"Content-Type": "audio/wav"})
+    with DIRECT.open(request) as reply:
+        return json.load(reply)["predictions"][0]
+
+
+def latency(url: str, server: psutil.Process, model: eartune.Model, clip: Path) -> None:
+    signal = soundfile.read(clip, dtype="float32")
+    features_of_signals([signal], model.classifier.frontend)
+    walls, extraction_cpu, before = [], 0.0, sum(server.cpu_times()[:2])
+    for _ in range(TURNS):
+        start, cpu = time.perf_counter(), time.process_time()
+        features_of_signals([signal], model.classifier.frontend)
+        middle, extraction_cpu = time.perf_counter(), extraction_cpu + time.process_time() - cpu
+        ask(url, clip)
+        walls.append((middle - start, time.perf_counter() - middle))
+    cpus = np.array([extraction_cpu, sum(server.cpu_times()[:2]) - before]) / TURNS
+    for clock, seconds in (("median wall", np.median(walls, axis=0)), ("mean CPU", cpus)):
+        extraction, request = 1000 * seconds
+        print(
+            f"  {clock}: extraction {extraction:.0f} ms, request {request:.0f} ms, "
+            f"limit {1.5 * extraction + 20:.0f} ms"
+        )
+
+
+def load(url: str, model: eartune.Model, wavs: list[Path], requests: int) -> None:
+    expected = model.predict(wavs)["human"].to_numpy()
+
+    def error(number: int) -> float:
+        with suppress(OSError):
+            return abs(ask(url, wavs[number % len(wavs)])["human"] - expected[number % len(wavs)])
+        return np.nan
+
+    start = time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as clients:
+        errors = np.array(list(clients.map(error, range(requests))))
+    print(
+        f"  {np.isfinite(errors).sum()} of {requests} requests from {CLIENTS} clients succeeded in "
+        f"{time.perf_counter() - start:.0f} s, within {np.nanmax(errors):.0e} of predict"
+    )
+
+
+def command(what: str, *words: object) -> None:
+    """The CPU time and peak memory of the command's own process and of its workers."""
+    start, cpu, peak = time.perf_counter(), {}, {}
+    process = psutil.Popen([*EARTUNE, *map(str, words)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for own in [process, *process.children(recursive=True)]:
+                cpu[own.pid] = sum(own.cpu_times()[:2])
+                peak[own.pid] = max(peak.get(own.pid, 0), own.memory_info().rss / 1e6)
+        time.sleep(0.1)
+    print(
+        f"{what}: status {process.returncode}, {time.perf_counter() - start:.1f} s wall, "
+        f"{sum(cpu.values()):.1f} s CPU, {peak[process.pid]:.0f} MB, {sum(peak.values()):.0f} MB "
+        "with workers"
+    )
+
+
+def main(folder: Path, requests: int, minutes: float) -> None:
+    os.environ |= {"EARTUNE_HOME": str(folder / "home"), "EARTUNE_CACHE": str(folder / "cache")}
+    manifest = addressee.write_corpus(folder, speakers=6, clips=10)
+    wavs = sorted((folder / "audio").iterdir())
+    speech = np.concatenate([soundfile.read(wav, dtype="int16")[0] for wav in wavs])
+    soundfile.write(clip := folder / "clip.wav", speech[: 3 * RATE], RATE)
+    for family, space in (("svm", {}), ("lstm", {"width": 128, "epochs": 2})):
+        corpora = {"voices": {"manifest": manifest}}
+        study = eartune.Study(
+            name=family, task=family, corpora=corpora, model=family, space=space, trials=1, folds=5
+        )
+        eartune.run_study(study, workers=1)
+        model = eartune.load_model(pulled := eartune.pull(f"voices.{family}", folder / family))
+        print(f"{family}, {len(model.classifier.members)} members")
+        words = [*EARTUNE, "serve", str(pulled), "--port", "0", "--json"]
+        with psutil.Popen(words, stdout=subprocess.PIPE) as server:
+            try:
+                url = json.loads(server.stdout.readline())["url"]
+                latency(url, server, model, clip)
+                load(url, model, wavs, requests)
+            finally:
+                server.terminate()
+    command("one clip, svm", "predict", folder / "svm", clip)
+    for length in (minutes / 10, minutes):
+        soundfile.write(folder / "long.wav", np.resize(speech, int(length * 60 * RATE)), RATE)
+        options = ["--timeline", "--output", folder / f"{length}.csv"]
+        command(
+            f"timeline, {length:g} min", "predict", folder / "svm", folder / "long.wav", *options
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=1000)
+    parser.add_argument("--minutes", type=float, default=25)
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), **vars(parser.parse_args()))
