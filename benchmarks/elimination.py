@@ -85,11 +85,13 @@ def main() -> None:
         (ranks(own) != results[f"split{at}_ranking"][0]).sum() for at, own in enumerate(orders)
     ]
     kept = np.flatnonzero(theirs.support_)
-    gap = abs(np.mean(curves, 0) - results["mean_test_score"][::-1]).max()
     print(f"speed-up: {seconds['RFECV'] / seconds['Eartune']:.1f}x by CPU time")
     print(f"features ranked differently, by fold: {np.array(differing).tolist()}")
     print(f"the same final set of {len(kept)}: {set(kept) == set(final[: len(kept)])}")
-    print(f"largest gap between the curves: {gap:.4f} UAR")
+    for size, *uars in zip(
+        sizes, np.mean(curves, 0), results["mean_test_score"][::-1], strict=True
+    ):
+        print(f"{size:5} features: mean UAR {uars[0]:.4f}, and {uars[1]:.4f} by RFECV")
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ def shrinking_sizes(features: int, step: float) -> list[int]:
     """From all features to one, dropping this share of them, and at least one, at a time.
 
     >>> shrinking_sizes(20, 0.3)
-    [20, 14, 10, 7, 5, 4, 3, 2, 1]
+    [20, 14, 10, 7, 5, 3, 2, 1]
     """
     sizes = [features]
     while sizes[-1] > 1:

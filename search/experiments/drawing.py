@@ -112,7 +112,7 @@ def ablation(rows: Sequence[Row]) -> Figure:
         own = [row for row in rows if row["model"] == model]
         nudge = 0.5 * (number - (len(models) - 1) / 2) / len(models)
         places = [sets.index(row["features"]) + nudge for row in own]
-        style = _BARS | {
+        style: dict[str, Any] = _BARS | {
             "fmt": MARKERS[number % len(MARKERS)],
             "color": COLOURS[number % len(COLOURS)],
         }

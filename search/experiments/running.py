@@ -81,7 +81,7 @@ def run_experiment(
     keys = {cell: shelf.key(cell) for cell in experiment.cells}
     identity = digest([kind, name, options.model_dump_json(), *keys.values()])
     folder = folder or plan.home.path / "experiments" / file_name(name) / f"{kind}-{identity[:8]}"
-    with only_one(plan.home, f"experiment {kind} of {name}"):
+    with only_one(plan.home, f"experiment {kind}-{identity[:8]} of {name}"):
         computation = Computation(plan, keys)
         say(f"{len(computation.missing)} of {len(set(keys.values()))} cells are to be computed.")
         with open_workers(workers, scheduler) as pool:
