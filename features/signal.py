@@ -1,12 +1,14 @@
 """The feature sets that stay close to the signal: its samples and its log-mel spectrogram."""
 
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eartune.data_io.corpus import Floats
 from eartune.features.extractor import Extractor
+from eartune.features.parameters import Parameter, Positive
 
 FRAME_RATE = 100
 FRAME_SECONDS = 0.025
@@ -70,6 +72,8 @@ class Waveform(Extractor):
     """The samples themselves, one to a row; an empty signal gets one silent sample."""
 
     frames = ("waveform",)
+    # Speech peaks far above its standard deviation, and clipping them would distort it.
+    parameters: ClassVar = {"clip": Parameter(Positive, (100.0,))}
 
     @property
     def frame_rate(self) -> float:

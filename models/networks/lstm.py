@@ -22,9 +22,8 @@ class Lstm(NetworkFamily):
         **TRAINING_PARAMETERS,
         **WINDOW_PARAMETERS,
         **layer_parameters(depth=(2,), width=(32, 64, 128)),
-        # Frames merged into one step of the recurrence.
+        # Frames averaged into one step. Stacking them scored the same, at three times the cost.
         "stride": Parameter(Annotated[int, Field(ge=1, le=1000)], (5,)),
-        "merge": Parameter(str, ("mean",)),
     }
 
     def frames_to_a_step(self, params: Params) -> int:
@@ -35,8 +34,6 @@ class Lstm(NetworkFamily):
         from eartune.models.networks.layers import recurrent_head
 
         if (stride := layout.params["stride"]) > 1:
-            if layout.params["merge"] == "mean":
-                inputs = keras.layers.AveragePooling1D(stride)(inputs)
-            else:
-                inputs = keras.layers.Reshape((-1, stride * inputs.shape[-1]))(inputs)
+            steps = keras.layers.Reshape((-1, stride, inputs.shape[-1]))(inputs)
+            inputs = keras.ops.mean(steps, axis=2)
         return recurrent_head(inputs, filled, widths(layout.params), layout.classes)

@@ -44,8 +44,8 @@ def train(
             batches += len(mixture.share)
         current = stepper.network.get_weights()
         average = {
-            name: weight + params["averaging"] * (average.get(name, weight) - weight)
-            for name, weight in current.items()
+            name: np.asarray(now + params["averaging"] * (average.get(name, now) - now))
+            for name, now in current.items()
         }
         stepper.network.set_weights(average)
         dev = [probabilities(stepper.logits, inputs, frames, params) for inputs in data.dev]

@@ -1,0 +1,112 @@
+"""A cold Eartune study beside the plain Optuna + Keras + MLflow script, on the same cores.
+
+Usage: python benchmarks/study_speed.py EMODB_MANIFEST PLAIN_STUDY_PY {dnn,lstm} [--splits 0 1 2]
+
+Both get the same space, trial count, epoch cap and patience. `--only` runs one side, since the
+script takes a quarter of an hour for `lstm`. Run it on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+SPLITS = [("09,10", "03,08,14"), ("12,13", "09,11,16"), ("11,14", "10,12,13,15")]
+SHARED_SPACE = {
+    "learning_rate": {"low": 1e-4, "high": 1e-2, "log": True},
+    "mixup_alpha": {"low": 0.1, "high": 1.0},
+    "mixup_k": {"low": 0, "high": 2},
+    "depth": 2,
+    "same_width": True,
+    "dropout": 0.2,
+}
+SETTINGS = {
+    "dnn": ("functionals", 20, {"epochs": 30, "patience": 5, "width": [64, 128, 256]}),
+    "lstm": (
+        "lld",
+        12,
+        {"epochs": 15, "patience": 4, "width": [32, 64, 128], "window": [0.5, 1, 2]},
+    ),
+}
+
+
+def timed(*command, **environment):
+    """The JSON on the command's last line, with its wall and CPU seconds."""
+    started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    done = subprocess.run(
+        [sys.executable, *map(str, command)],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(done.stderr[-3000:])
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    times = {"wall_s": time.perf_counter() - started, "cpu_s": cpu}
+    return json.loads(done.stdout.splitlines()[-1]), times
+
+
+def run_script(args, dev, test):
+    kind, trials, space = SETTINGS[args.model]
+    options = ["--trials", trials, "--epochs", space["epochs"], "--patience", space["patience"]]
+    result, _ = timed(
+        *(args.script, args.manifest, kind, "--dev", dev, "--test", test, *options),
+        *("--seed", args.seed),
+        MLFLOW_DISABLE_TELEMETRY="true",
+    )
+    # Its own clock, which leaves out Python's start and its scoring of the test part.
+    return {key: result[key] for key in ("wall_s", "cpu_s", "dev_uar", "test_uar")}
+
+
+def run_eartune(args, dev, test):
+    _, trials, space = SETTINGS[args.model]
+    corpus = {"manifest": str(args.manifest.resolve()), "dev": dev.split(",")}
+    study = {
+        "task": "emotion",
+        "corpora": {"emodb": corpus | {"test": test.split(",")}},
+        "model": args.model,
+        "trials": trials,
+        "seed": args.seed,
+        "space": SHARED_SPACE | space,
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "study.yaml").write_text(json.dumps(study))
+        places = {"EARTUNE_HOME": f"{folder}/home", "EARTUNE_CACHE": f"{folder}/cache"}
+        found, times = timed("-m", "eartune", "search", f"{folder}/study.yaml", "--json", **places)
+        scored, _ = timed("-m", "eartune", "evaluate", "emodb.emotion", "--json", **places)
+        size = sum(path.stat().st_size for path in Path(folder, "home").rglob("*"))
+    scores = {"dev_uar": found["best"]["dev"], "test_uar": scored["uar"]}
+    return times | scores | {"home_mb": size / 1e6}
+
+
+def main():
+    sides = {"script": run_script, "eartune": run_eartune}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("script", type=Path)
+    parser.add_argument("model", choices=SETTINGS)
+    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2], choices=range(3))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=sides)
+    args = parser.parse_args()
+    results = {name: [] for name in sides if args.only in (None, name)}
+    for split in args.splits:
+        for name, own in results.items():
+            own.append(sides[name](args, *SPLITS[split]))
+            print(name, SPLITS[split], {key: round(at, 3) for key, at in own[-1].items()})
+    walls = {name: fmean(at["wall_s"] for at in own) for name, own in results.items()}
+    for name, own in results.items():
+        print(f"{name}: {walls[name]:.1f} s, test UAR {fmean(at['test_uar'] for at in own):.3f}")
+    if len(walls) == 2:
+        print(f"Eartune is {walls['script'] / walls['eartune']:.1f} times as fast.")
+
+
+if __name__ == "__main__":
+    main()
