@@ -55,7 +55,10 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
+    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+    # It remembers where a run's artifacts lie by the run's id, which a copied home shares.
+    _artifact_repos_cache.clear()
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
     logging.getLogger("mlflow.store.db.utils").disabled = True  # it logs what it then raises
