@@ -75,7 +75,8 @@ def _history(trials: Sequence[Trial], metric: str, score: str) -> list[Block]:
         | ({f"fair dev {metric}": trial.fair} if fair else {})
         | {f"dev {metric}": trial.dev, "seconds": trial.seconds}
         for trial in listed
-    ).join(varied, rsuffix=" (parameter)")
+    )
+    frame = pd.concat([frame, varied], axis="columns")
     caption = "Each trial's score, in the order of the search."
     if fair:
         caption += (
