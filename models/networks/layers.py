@@ -37,18 +37,26 @@ class FusedLstm(keras.layers.LSTM):
             return super().call(sequences, training=training)
         steps = tf.transpose(sequences, [1, 0, 2])
         state, unused = tf.zeros([tf.shape(steps)[1], self.units]), tf.zeros([self.units])
-        outputs = tf.raw_ops.BlockLSTMV2(
+        # BlockLSTMV2 has Keras's order of gates, but its gradient swaps two of them.
+        outputs = tf.raw_ops.BlockLSTM(
             seq_len_max=tf.shape(steps, tf.int64)[0],
             x=steps,
             cs_prev=state,
             h_prev=state,
-            w=tf.concat([self.cell.kernel, self.cell.recurrent_kernel], 0),
+            w=_cell_before_forget(tf.concat([self.cell.kernel, self.cell.recurrent_kernel], 0)),
             wci=unused,
             wcf=unused,
             wco=unused,
-            b=tf.convert_to_tensor(self.cell.bias),
+            b=_cell_before_forget(self.cell.bias),
+            forget_bias=0,
+            cell_clip=-1,
         )
         return tf.transpose(outputs.h, [1, 0, 2])
+
+
+def _cell_before_forget(weights: Any) -> Any:
+    inward, forget, cell, outward = tf.split(weights, 4, axis=-1)
+    return tf.concat([inward, cell, forget, outward], -1)
 
 
 class MaxOverSpeech(keras.layers.Layer):

@@ -31,7 +31,7 @@ class Network:
         self.parts = [part for part in (self.front, self.head) if part is not None]
 
     def __call__(self, inputs: Any, filled: Any) -> Any:
-        return self.head.call([inputs if self.front is None else self.front.call(inputs), filled])
+        return self.head([inputs if self.front is None else self.front(inputs), filled])
 
     def get_weights(self) -> Weights:
         arrays = [weight for part in self.parts for weight in part.get_weights()]

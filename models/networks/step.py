@@ -97,8 +97,8 @@ class Stepper:
 
         inputs = pair(windows)
         if self.network.front is not None:
-            inputs = tf.split(self.network.front.call(tf.concat(inputs, 0), training=True), 2)
-        logits = self.network.head.call([mixed(*inputs), tf.maximum(*pair(filled))], training=True)
+            inputs = tf.split(self.network.front(tf.concat(inputs, 0), training=True), 2)
+        logits = self.network.head([mixed(*inputs), tf.maximum(*pair(filled))], training=True)
         return -tf.reduce_mean(tf.reduce_sum(mixed(*pair(targets)) * tf.nn.log_softmax(logits), 1))
 
     def _update(self, gradients: list[Any], rate: Any) -> None:
