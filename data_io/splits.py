@@ -83,6 +83,11 @@ def grouped_folds(corpus: Corpus, rows: Indices, count: int) -> list[tuple[Indic
     return [(rows[folds != number], rows[folds == number]) for number in range(count)]
 
 
+def most_folds(corpus: Corpus, rows: Indices) -> int:
+    """How many folds these rows allow."""
+    return len(_blocks(corpus, _by_key(corpus, rows)))
+
+
 def hold_out(
     corpus: Corpus, rows: Indices, share: float = HELD_OUT_SHARE
 ) -> tuple[Indices, Indices]:

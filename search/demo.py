@@ -47,12 +47,12 @@ def demo(
 
 def _addressee(folder: Path) -> dict[str, Any]:
     corpus = {"manifest": addressee.write_corpus(folder, speakers=15).name}
-    models = ["svm", "dnn", "lstm"]
-    return {"task": "addressee", "corpora": {"synthetic": corpus}, "model": models, "trials": 12}
+    settings = {"model": ["svm", "dnn", "lstm"], "trials": 12, "folds": 1, "space": {"epochs": 15}}
+    return {"task": "addressee", "corpora": {"synthetic": corpus}, **settings}
 
 
 def _overlaps(folder: Path) -> dict[str, Any]:
     dialogues.write_corpus(folder, dialogues=25)
     corpus = {name: f"{name}.csv" for name in ("overlaps", "words", "recordings")}
-    settings = {"model": ["svm", "dnn"], "metric": "macro_f1", "trials": 12}
+    settings = {"model": ["svm", "dnn"], "metric": "macro_f1", "trials": 12, "folds": 1}
     return {"task": "competitiveness", "corpora": {"synthetic": corpus}, **settings}

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from eartune.data_io.corpus import Corpus, Indices
 from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.sources import CorpusSource, align_classes, load_corpus
-from eartune.data_io.splits import Split, grouped_folds, split_corpus
+from eartune.data_io.splits import Split, grouped_folds, most_folds, split_corpus
 from eartune.data_io.tables import read_table
 from eartune.features.cache import cache_folder
 from eartune.features.extraction import Features
@@ -27,6 +27,7 @@ from eartune.search.study import Problems, Study, complaint, read_study
 
 Folds = Sequence[tuple[Indices, Indices]]
 StudyLike = Study | str | Path
+DEFAULT_FOLDS, SMALL_CORPUS = 5, 3000
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,16 @@ class Plan:
     def classes(self) -> list[str]:
         return self.corpora[0].classes
 
-    @property
+    @cached_property
     def fold_count(self) -> int:
-        return self.study.folds or 1
+        """Small corpora get folds unless the user names a dev part: the top trial on a couple of
+        dev speakers is mostly luck (benchmarks/selection.py)."""
+        if self.study.folds:
+            return self.study.folds
+        pools = [np.concatenate([split.train, split.dev]) for split in self.splits]
+        if any(split.dev_given for split in self.splits) or sum(map(len, pools)) > SMALL_CORPUS:
+            return 1
+        return min(DEFAULT_FOLDS, *map(most_folds, self.corpora, pools))
 
     @cached_property
     def folds(self) -> list[Folds]:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
 from eartune.data_io.sources import CorpusSource, align_classes, read_corpus
+from eartune.features.whisper.embeddings import Embeddings
 from eartune.search.study import Study
 
 GENERIC_STEMS = {"manifest", "labels", "metadata", "data", "train", "all", "list"}
@@ -21,8 +22,12 @@ def init(
     task: str = "label",
     corpus: str | None = None,
     output: str | Path = "study.yaml",
+    embeddings: bool = True,
 ) -> Path:
-    """Write a commented study that is ready to run. A folder is imported beside it first."""
+    """Write a commented study that is ready to run. A folder is imported beside it first.
+
+    It uses Whisper's `embeddings` if that extra is installed, which downloads the model.
+    """
     source, output = Path(source).expanduser().absolute(), Path(output).expanduser().absolute()
     if output.exists():
         raise InputError(f"{output} already exists: name another file with --output")
@@ -43,7 +48,7 @@ def init(
         manifest=Path(os.path.relpath(source, output.parent) if near else source).as_posix(),
         classes=read.classes,
         speakers=sorted(set(read.examples["group"]) - {""}),
-        examples=len(read),
+        embeddings=embeddings and not Embeddings.missing_modules(),
         has_audio=bool(read.examples["clips"].iloc[0]),
     )
     with atomic(output) as temporary:

@@ -92,7 +92,12 @@ class Study(BaseModel):
     def relative_to(self, folder: Path) -> Self:
         corpora = {name: source.relative_to(folder) for name, source in self.corpora.items()}
         select = self.select and folder / self.select.expanduser()
-        return self.model_copy(update={"corpora": corpora, "select": select})
+        extractors = {name: dict(settings) for name, settings in self.extractors.items()}
+        for settings in extractors.values():
+            if "model" in settings and (own := folder / str(settings["model"])).is_dir():
+                settings["model"] = str(own)
+        paths = {"corpora": corpora, "select": select, "extractors": extractors}
+        return self.model_copy(update=paths)
 
 
 def read_study(path: Path) -> tuple[Study, Problems]:

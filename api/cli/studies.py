@@ -47,10 +47,13 @@ def init(
     task: Annotated[str, typer.Option(help="What the labels are, such as emotion.")] = "label",
     corpus: Annotated[str | None, typer.Option(help="The corpus's name.")] = None,
     output: Annotated[Path, typer.Option("--output", "-o")] = Path("study.yaml"),
+    embeddings: Annotated[
+        bool, typer.Option(help="Use Whisper, if its extra is installed.")
+    ] = True,
     as_json: JsonOption = False,
 ) -> None:
     """Write a study file that is ready to run."""
-    path = eartune.init(source, task=task, corpus=corpus, output=output)
+    path = eartune.init(source, task=task, corpus=corpus, output=output, embeddings=embeddings)
     finish(
         {"study": path}, as_json, f"Wrote {output}. Next: {next_command(None, 'search', output)}"
     )

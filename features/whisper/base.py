@@ -35,8 +35,12 @@ class WhisperExtractor(Extractor):
             return str(folder.resolve())
         return str(model) if isinstance(model, Path) else model
 
+    @classmethod
+    def missing_modules(cls) -> list[str]:
+        return [module for module in cls.modules if find_spec(module) is None]
+
     def checkpoint(self) -> Checkpoint:
-        if missing := [module for module in self.modules if find_spec(module) is None]:
+        if missing := self.missing_modules():
             raise InputError(
                 f"the features {self.vectors[0]} need {', '.join(missing)}: "
                 f'run pip install ".[{self.extra}]" in Eartune\'s folder'

@@ -22,7 +22,7 @@ class Dnn(NetworkFamily):
     reads = "vectors"
     parameters: ClassVar = {
         **TRAINING_PARAMETERS,
-        **layer_parameters(depth=(1, 2), width=(64, 128, 256)),
+        **layer_parameters(depth=(1, 2), width=(32, 64, 96)),
         "span": Parameter(bool, (True,)),
     }
 

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eartune.data_io.corpus import Corpus, Indices
-from eartune.data_io.draws import find_blocks
-from eartune.data_io.splits import grouped_folds, hold_out
+from eartune.data_io.splits import grouped_folds, hold_out, most_folds
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.options import Options
 from eartune.search.plan import Folds, Plan
@@ -23,13 +22,13 @@ def pool(plan: Plan, index: int, options: Options) -> Indices:
 def outer_folds(plan: Plan, indices: Sequence[int], options: Options) -> list[Folds]:
     """The same number of folds for each of these corpora."""
     pools = [(plan.corpora[index], pool(plan, index, options)) for index in indices]
-    count = options.folds or min(MOST_FOLDS, *(_most_folds(*own) for own in pools))
+    count = options.folds or min(MOST_FOLDS, *(most_folds(*own) for own in pools))
     return [grouped_folds(*own, count) for own in pools]
 
 
 def inner_folds(plan: Plan, training: dict[int, Indices]) -> dict[int, Folds]:
     """As a search would divide these rows: a dev part, or folds as far as the speakers go."""
-    most = (_most_folds(plan.corpora[index], rows) for index, rows in training.items())
+    most = (most_folds(plan.corpora[index], rows) for index, rows in training.items())
     count = min(plan.fold_count, *most)
     return {
         index: grouped_folds(plan.corpora[index], rows, count)
@@ -37,12 +36,6 @@ def inner_folds(plan: Plan, training: dict[int, Indices]) -> dict[int, Folds]:
         else [hold_out(plan.corpora[index], rows)]
         for index, rows in training.items()
     }
-
-
-def _most_folds(corpus: Corpus, rows: Indices) -> int:
-    examples = corpus.examples.iloc[rows]
-    members = examples["key" if corpus.unit == "example" else "group"]
-    return len(find_blocks(members, examples["key"], examples["label"]))
 
 
 def pooled(corpus: Corpus, folds: Folds, parts: Sequence[Evaluation]) -> Evaluation:
