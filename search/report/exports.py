@@ -29,9 +29,9 @@ def cell_text(value: object) -> str:
         return ""
     if not isinstance(value, float | np.floating):
         return str(value)
-    if abs(value) >= 100:
+    if (size := abs(float(value))) >= 100:
         return f"{value:.0f}"
-    return f"{value:.3f}" if 0.01 <= abs(value) < 10 or not value else f"{value:.3g}"
+    return f"{value:.3f}" if 0.01 <= size < 10 or not value else f"{value:.3g}"
 
 
 def cell_texts(frame: pd.DataFrame) -> list[list[str]]:

@@ -13,9 +13,10 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter, NullFormatter
 
 from eartune.data_io.files import atomic
+from eartune.search.progress import say
 
 # Okabe and Ito's palette, which stays distinct under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
@@ -38,7 +39,7 @@ def new_figure(width: float = COLUMN, height: float = 2.4) -> tuple[Figure, Axes
 
 
 def new_panels(
-    count: int, *, columns: int = 3, width: float = PAGE, height: float = 2.0, **sharing: bool
+    count: int, *, columns: int = 3, width: float = PAGE, height: float = 2.0, **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
     """A grid of panels whose rows are each `height` tall; `sharing` is `sharex` or `sharey`."""
     columns = min(columns, count)
@@ -97,7 +98,9 @@ def heat_map(
     )
     image = axes.imshow(grid, "Blues", vmin=limits[0], vmax=limits[1], aspect="auto")
     named = most <= MOST_NAMED
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+    )
     axes.set_xticks(range(len(columns) * named), columns * named, **slant)
     axes.set_yticks(range(len(rows) * named), rows * named)
     axes.set(xlabel=column_title, ylabel=row_title)
@@ -107,7 +110,7 @@ def heat_map(
     for row, column in np.argwhere(np.isfinite(grid)) if most <= MOST_WRITTEN else ():
         value = grid[row, column]
         text = f"{value:.2f}" if texts is None else texts[row][column]
-        colour = "white" if image.norm(value) > 0.6 else INK
+        colour = "white" if value > 0.4 * limits[0] + 0.6 * limits[1] else INK
         axes.text(column, row, text, ha="center", va="center", color=colour, size=FONT_SIZE)
     scale = figure.colorbar(image, label=scale_title, aspect=25)
     scale.outline.set_visible(False)
@@ -128,10 +131,10 @@ def rendered(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     """The figure as a `png`, `pdf` or `svg` file."""
     _finish(figure)
     file = io.BytesIO()
-    with rc_context(_SAVING), warnings.catch_warnings():
-        if kind == "svg":
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+    with rc_context(_SAVING), warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(file, format=kind, dpi=dpi, metadata=_UNDATED[kind])
+    if kind == "pdf" and any("missing from font" in str(own.message) for own in caught):
+        say("Note: the font of PNG and PDF figures lacks some characters of your labels.")
     return file.getvalue()
 
 
@@ -149,8 +152,9 @@ def _finish(figure: Figure) -> None:
 
 def _plain_log_ticks(axis: Any) -> None:
     low, high = sorted(axis.get_view_interval())
-    decades = math.log10(high / low)
-    if decades < 1.6 and hasattr(axis.get_major_locator(), "set_params"):
-        axis.get_major_locator().set_params(subs=(1, 2, 5) if decades > 0.5 else "all")
+    if math.floor(math.log10(high)) <= math.ceil(math.log10(low)):  # under two powers of ten
+        places = np.geomspace(low, high, 7)[1::2]
+        digits = 1 if high / low > 10 else 2
+        axis.set_major_locator(FixedLocator([float(f"{at:.{digits}g}") for at in places]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -45,8 +45,8 @@ def _dots(count: int) -> dict[str, Any]:
 
 def _rug(axes: Axes, places: Sequence[float], **style: Any) -> None:
     """Trials without a score are marked along the bottom edge."""
-    where = {"transform": axes.get_xaxis_transform(), "rasterized": len(places) > CROWD}
-    axes.plot(places, [0.04] * len(places), linestyle="", markersize=5, **where, **style)
+    style |= {"transform": axes.get_xaxis_transform(), "rasterized": len(places) > CROWD}
+    axes.plot(places, [0.04] * len(places), linestyle="", markersize=5, **style)
 
 
 def _history(trials: Sequence[Trial], metric: str, score: str) -> list[Block]:
@@ -150,7 +150,9 @@ def _against(axes: Axes, name: str, trials: Sequence[FrozenTrial], best: FrozenT
         jitter = np.random.default_rng(0).uniform(-0.18, 0.18, len(values))
         places = jitter + [domain.choices.index(value) for value in values]
         labels = [shortened(str(choice), 20) for choice in domain.choices]
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 16 else {}
+        slant: dict[str, Any] = (
+            {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 16 else {}
+        )
         axes.set_xticks(range(len(labels)), labels, **slant)
         axes.set_xlim(-0.5, len(labels) - 0.5)
     else:

@@ -58,3 +58,10 @@ def test_exports_hold_every_row_and_fonts_that_publishers_accept(tmp_path):
     assert round(Image.open(tmp_path / "m.png").info["dpi"][0]) == 300
     pdf = (tmp_path / "m.pdf").read_bytes()
     assert b"/CIDFontType2" in pdf and b"/Type3" not in pdf
+
+
+def test_a_narrow_log_axis_has_a_few_numbers_within_it():
+    figure, axes = new_figure()
+    axes.semilogx([0.0012, 0.009], [100, 200])
+    ticks = [float(text) for text in drawn_texts(rendered(figure, "svg"))]
+    assert sum(0.0012 < tick < 0.009 for tick in ticks) == sum(tick < 1 for tick in ticks) == 3

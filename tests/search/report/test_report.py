@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import optuna
@@ -41,8 +42,8 @@ def test_the_page_stands_alone_is_attached_and_leaves_the_test_part_alone(cli, h
     client = open_client(Home.at(home))
     assert client.get_run(written["run_id"]).info.run_name == "lstm"
     attached = client.download_artifacts(written["run_id"], "report.html", str(home.parent))
-    with open(written["report"]) as own, open(attached) as copy:
-        assert (html := own.read()) == copy.read()
+    html = Path(written["report"]).read_text("utf-8")
+    assert html == Path(attached).read_text("utf-8")
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.+?)"', html))
     assert str(manifest.parent) not in html and str(home) not in html
     record = eartune.load_model("voices.addressee/2", home=home).classifier.record
