@@ -18,6 +18,7 @@ from typing import Any
 from eartune.data_io.errors import EartuneError
 from eartune.features.cache import cache_folder
 from eartune.search.checkpoints import Checkpoints
+from eartune.search.journals import writing_ahead
 from eartune.search.ledger import Ledger, Trial, ranked
 from eartune.search.plan import Plan, digest
 from eartune.search.problem import Problem
@@ -65,7 +66,7 @@ class Coordinator:
         shutil.rmtree(logs, ignore_errors=True)
         logs.mkdir(parents=True)
         try:
-            with progress("Trials") as update:
+            with writing_ahead(self.plan.home), progress("Trials") as update:
                 self._loop(trials, deadline, logs, update)
             self._restore()
         finally:

@@ -10,7 +10,7 @@ from eartune.data_io.errors import EartuneError
 STORES = {"mlflow", "optuna", "psycopg", "sqlalchemy", "sqlite3"}
 NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 # SQLite calls a file past its size limit or quota an I/O error.
-SQLITE_NO_ROOM = {"SQLITE_FULL", "SQLITE_IOERR_WRITE"}
+SQLITE_NO_ROOM = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
 RESUME = "Finished work is kept: run the same command to go on."
 
 

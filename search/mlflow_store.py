@@ -57,6 +57,8 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
     from mlflow import MlflowClient
     from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
+    from eartune.search.journals import disconnect
+
     # It remembers where a run's artifacts lie by the run's id, which a copied home shares.
     _artifact_repos_cache.clear()
     for name in ("mlflow", "alembic"):
@@ -66,6 +68,7 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
         if not (create or has_runs(home)):
             raise InputError(f"{home.path} holds no runs yet: run a search, or name another home")
         home.create()
+        disconnect(home)
         with home.lock("mlflow"):
             _create_database(home)
             _follow_move(home)

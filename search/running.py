@@ -106,7 +106,10 @@ def run_study(
                 raise
             registered = _register(plan, ledger, tracker, checkpoints)
             if not registered:
-                raise EartuneError(f"every trial failed; the last: {ledger.trials[-1].reason}")
+                raise EartuneError(
+                    f"every trial failed; the last: {ledger.trials[-1].reason}\n"
+                    "Once that is mended, ask for more `trials`."
+                )
     seconds = time.monotonic() - started
     finished = sorted(ledger.trials, key=lambda trial: trial.number)
     return Result(

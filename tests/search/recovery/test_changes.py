@@ -93,6 +93,7 @@ def test_a_project_goes_on_where_it_is_moved_or_copied(tmp_path, home, own_manif
     for path in (home, own_manifest.parent, study):
         shutil.move(path, first)
     eartune.run_study(first / study.name, home=first / "mlruns", workers=1)
+    assert not list(first.glob("mlruns/*.db-*")), "each database is one file at rest"
     score = eartune.evaluate("voices.guess", home=first / "mlruns").uar
 
     def contents():
@@ -112,6 +113,13 @@ def test_a_project_goes_on_where_it_is_moved_or_copied(tmp_path, home, own_manif
         files = client(home).list_artifacts(version.run_id, model.path)
         assert f"{model.path}/MLmodel" in [own.path for own in files]
     assert [own.name for own in tmp_path.iterdir() if own.name != "script"] == ["renamed %41"]
+
+
+def test_a_home_can_be_replaced_under_a_running_python(home, searched_home):
+    assert eartune.promote("voices.addressee/1", alias="mine", home=home).aliases
+    shutil.rmtree(home)
+    shutil.copytree(searched_home, home)
+    assert "mine" not in eartune.list_models(home=home)[0].aliases
 
 
 def test_users_text_stays_text(tmp_path, home, manifest, write_study):
