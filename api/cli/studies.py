@@ -121,5 +121,5 @@ def ui(
 ) -> None:
     """Open the MLflow UI on this machine, until Ctrl-C."""
     with eartune.ui(home=home, port=port) as url, suppress(KeyboardInterrupt):
-        finish({"url": url}, as_json, f"The MLflow UI is at {url}; Ctrl-C stops it.")
+        finish({"url": url}, as_json, f"The MLflow UI is at {url}\nCtrl-C stops it.")
         threading.Event().wait()

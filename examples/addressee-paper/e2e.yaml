@@ -20,7 +20,6 @@ space:
   crops: sliding                  # every window, at 75% overlap
   filters: 32                     # SoundNet-5's 32, 64, 128 and 256
   mixup_at: input
-  compress: false
   depth: 2
   width: 64                       # our choice
   dropout: 0.2

@@ -19,7 +19,6 @@ from eartune.models.networks.family import (
 CONVOLUTIONS = ((1, 64, 16, 5), (2, 8, 2, 2), (4, 4, 1, 2), (8, 4, 1, 1))
 # Keras's .99 suits thousands of batches: after a short epoch, dev would be scored on stale means.
 MOMENTUM = 0.9
-QUIETEST = 0.01
 
 
 class EndToEnd(NetworkFamily):
@@ -30,7 +29,6 @@ class EndToEnd(NetworkFamily):
         **WINDOW_PARAMETERS,
         **layer_parameters(depth=(2,), width=(64,)),
         "filters": Parameter(Width, (16,)),
-        "compress": Parameter(bool, (True,)),
         "mixup_at": Parameter(
             Literal["input", "convolutions"], ("input",), when=lambda params: params["mixup_k"] > 0
         ),
@@ -56,7 +54,7 @@ def _mixes_late(layout: Layout) -> bool:
 def _convolve(signal: Any, layout: Layout) -> Any:
     from eartune.models.networks.backend import keras
 
-    for layer, (filters, length, stride, pooling) in enumerate(CONVOLUTIONS):
+    for filters, length, stride, pooling in CONVOLUTIONS:
         channels = filters * layout.params["filters"]
         # Folding the stride into the channels gives the same sums, three times as fast.
         signal = keras.layers.Reshape((-1, stride * signal.shape[-1]))(signal)
@@ -66,7 +64,4 @@ def _convolve(signal: Any, layout: Layout) -> Any:
         # Pooling commutes with ReLU, which then has less to do.
         signal = keras.ops.max(keras.layers.Reshape((-1, pooling, channels))(signal), axis=2)
         signal = keras.layers.ReLU()(signal)
-        if layer == 0 and layout.params["compress"]:
-            # The first layer is a filter bank, and on a linear scale only loud vowels would count.
-            signal = keras.ops.log(signal + QUIETEST)
     return signal

@@ -22,7 +22,7 @@ class Lstm(NetworkFamily):
         **TRAINING_PARAMETERS,
         **WINDOW_PARAMETERS,
         **layer_parameters(depth=(2,), width=(32, 64, 128)),
-        # Frames averaged into one step. Stacking them scored the same, at three times the cost.
+        # Frames averaged into one step, which shortens the recurrence.
         "stride": Parameter(Annotated[int, Field(ge=1, le=1000)], (5,)),
     }
 
