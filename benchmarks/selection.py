@@ -53,8 +53,6 @@ def main():
     (corpus,), (split,) = plan.corpora, plan.splits
     (features,) = features_of(plan.corpora, plan.frontend)
     trials = recipes(plan, args.trials)
-    networks = [own for own in trials if own.model == "dnn"]
-    unaveraged = [own._replace(params=own.params | {"averaging": 0}) for own in networks]
     labels = np.searchsorted(plan.classes, corpus.examples["label"])
     truth, guesses = [], defaultdict(list)
     for rest, held in grouped_folds(corpus, np.r_[split.train, split.dev], OUTER_FOLDS):
@@ -68,8 +66,6 @@ def main():
             guesses[f"{way}, mean of top {ENSEMBLE}"].append(np.mean(order[:ENSEMBLE], 0))
             for index, (recipe, (_, guess)) in enumerate(zip(trials, results, strict=True)):
                 guesses[f"{way}, any {recipe.model}#{index}"].append(guess)
-        for index, (_, guess) in enumerate(judged(plan, features, one, held, unaveraged)):
-            guesses[f"split, any dnn without averaging#{index}"].append(guess)
     scores = defaultdict(list)
     for way, parts in guesses.items():
         scores[way.partition("#")[0]].append(score("uar", np.concatenate(truth), np.vstack(parts)))

@@ -9,4 +9,4 @@ corpora:
     first: 0.5
 model: [svm, dnn, text-cnn]
 folds: 1
-trials: 10
+trials: 6

@@ -1,6 +1,5 @@
 # As emotion-svm.yaml, for `e2e`. One training to a cell; raise `trials` to search in each.
 #   eartune experiment cross-corpus emotion-e2e.yaml
-#   eartune experiment context emotion-e2e.yaml
 task: emotion
 classes: [anger, happiness, sadness, fear, neutral]
 corpora:
@@ -12,14 +11,12 @@ folds: 1
 trials: 1
 space:
   learning_rate: 0.002
-  window: 2
+  window: 1
+  noise: 0
+  epochs: 10
+  patience: 4
   depth: 2
   width: 64
   dropout: 0.2
-  mixup_k: 2
+  mixup_k: 1
   mixup_alpha: 0.5
-experiment:
-  target: emodb
-  folds: 4
-  windows: [0.25, 0.5, 1, 2, 4]
-  schemes: [none, within, all]

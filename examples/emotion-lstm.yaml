@@ -1,6 +1,6 @@
 # As emotion-svm.yaml, for `lstm`. One training to a cell; raise `trials` to search in each.
 #   eartune experiment cross-corpus emotion-lstm.yaml
-#   eartune experiment context emotion-lstm.yaml
+#   eartune experiment context emotion-lstm.yaml --target emodb --schemes none,within,nemo
 task: emotion
 classes: [anger, happiness, sadness, fear, neutral]
 corpora:
@@ -11,15 +11,16 @@ model: lstm
 folds: 1
 trials: 1
 space:
-  learning_rate: 0.002
+  learning_rate: 0.004
   window: 2
+  stride: 10
+  epochs: 15
+  patience: 4
   depth: 2
   width: 64
   dropout: 0.2
-  mixup_k: 2
+  mixup_k: 1
   mixup_alpha: 0.5
 experiment:
-  target: emodb
   folds: 4
-  windows: [0.25, 0.5, 1, 2, 4]
-  schemes: [none, within, all]
+  windows: [0.2, 0.5, 1, 2, 4]

@@ -28,7 +28,6 @@ space:
   batch_size: 32
   epochs: 100
   patience: 100                   # no early stop; the best epoch on dev is kept
-  averaging: 0
   balance: false
   scaling: z
   clip: 1e30                      # no clipping

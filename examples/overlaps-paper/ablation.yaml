@@ -41,7 +41,6 @@ space:
     same_width: false
     noise: 0
     dropout: 0
-    averaging: 0
     # The rest is our choice.
     depth: {low: 1, high: 4}
     width: [64, 128, 256, 512]

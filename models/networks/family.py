@@ -32,8 +32,6 @@ TRAINING_PARAMETERS = {
     "optimizer": Parameter(Literal["adam", "adagrad"], ("adam",)),
     "batch_size": Parameter(Annotated[int, Field(ge=2, le=8192)], (32,)),
     "balance": Parameter(bool, (True,)),
-    # The share of a running average of the weights that each epoch keeps; it is what dev scores.
-    "averaging": Parameter(Share, (0.7,)),
     "epochs": Parameter(Count, (30,)),
     "patience": Parameter(Count, (8,)),
     "drop_after": Parameter(Count, (10,)),

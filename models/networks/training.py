@@ -8,7 +8,7 @@ import numpy as np
 from eartune.data_io.corpus import Floats
 from eartune.features.parameters import Params
 from eartune.features.windows import Windows, random_windows, sliding_windows
-from eartune.models.family import Diverged, Epoch, Fit, TrainingData, Weights, class_weights
+from eartune.models.family import Diverged, Epoch, Fit, TrainingData, class_weights
 from eartune.models.mixup import Mixture, epoch_of_steps
 from eartune.models.networks.family import NetworkFamily
 from eartune.models.networks.network import (
@@ -36,25 +36,17 @@ def train(
     frames = window_frames(family, data.train[0], params)
     rng, rate = np.random.default_rng(seed), params["learning_rate"]
     best, best_score, stale = Fit({}, []), -math.inf, 0
-    average: Weights = {}
     for epoch in range(1, params["epochs"] + 1):
         loss = batches = 0.0
         for windows, filled, targets, mixture in epoch_of_batches(data, params, frames, rng):
             loss += stepper.run(windows, filled, targets, mixture, rate)
             batches += len(mixture.share)
-        current = stepper.network.get_weights()
-        average = {
-            name: np.asarray(now + params["averaging"] * (average.get(name, now) - now))
-            for name, now in current.items()
-        }
-        stepper.network.set_weights(average)
         dev = [probabilities(stepper.logits, inputs, frames, params) for inputs in data.dev]
-        stepper.network.set_weights(current)
         if not math.isfinite(loss + sum(own.sum() for own in dev)):
             raise Diverged(f"training diverged in epoch {epoch}")
         score, stale = data.score(dev), stale + 1
         if score > best_score:
-            best, best_score, stale = Fit(average, dev), score, 0
+            best, best_score, stale = Fit(stepper.network.get_weights(), dev), score, 0
         report(Epoch(epoch * (params["mixup_k"] + 1), score, dev, loss / batches, rate))
         if stale >= params["patience"]:
             break
