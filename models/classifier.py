@@ -26,6 +26,8 @@ class Record(BaseModel):
     trial: int
     seed: int
     params: dict[str, Any]
+    partners: dict[int, dict[str, Any]] = {}
+    """In an ensemble, the other trials and their parameters."""
     metric: Metric
     dev: float
     folds: int

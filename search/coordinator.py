@@ -19,7 +19,7 @@ from eartune.data_io.errors import EartuneError
 from eartune.features.cache import cache_folder
 from eartune.search.checkpoints import Checkpoints
 from eartune.search.journals import writing_ahead
-from eartune.search.ledger import Ledger, Trial, ranked
+from eartune.search.ledger import Ledger, Trial
 from eartune.search.plan import Plan, digest
 from eartune.search.problem import Problem
 from eartune.search.progress import progress, say
@@ -27,9 +27,9 @@ from eartune.search.pruning import MOST_PEERS, Point, Pruner
 from eartune.search.space import Recipe
 from eartune.search.tracking import Tracker, curve_metrics
 from eartune.search.trial import Outcome, run_trial, trial_seed
+from eartune.search.winners import keepers, winners
 from eartune.search.workers import WorkerLost, Workers
 
-KEPT_CHECKPOINTS = 5
 LIVE_SECONDS = 5
 
 
@@ -74,7 +74,8 @@ class Coordinator:
 
     def _restore(self) -> None:
         """Train a winner again whose checkpoint was deleted, or lies in another host's home."""
-        for corpus, trial in best_by_corpus(self.ledger.trials).items():
+        chosen = winners(self.ledger.trials, self.plan.ensemble).items()
+        for corpus, trial in ((corpus, trial) for corpus, own in chosen for trial in own):
             if not self.checkpoints.folder(trial.number, corpus).exists():
                 say(f"Trial {trial.number} has no checkpoint in this home, so it is trained again.")
                 recipe = Recipe.from_flat(trial.params)
@@ -207,25 +208,6 @@ def trial_figures(trial: Trial, plan: Plan) -> dict[str, float]:
     figures = {f"dev_{metric}": trial.dev, f"fair_{metric}": trial.fair}
     each = trial.scores.items() if len(trial.scores) > 1 else ()
     return figures | {f"dev_{metric}_{corpus}": score for corpus, score in each}
-
-
-def best_by_corpus(trials: list[Trial]) -> dict[str, Trial]:
-    """With one corpus, the top trial; with several, the one that scores best on each."""
-    order = ranked(trials)
-    corpora = list(order[0].scores or ()) if order else []
-    if len(corpora) == 1:
-        return {corpora[0]: order[0]}
-
-    def standing(trial: Trial, corpus: str) -> float:
-        # Less what the choice of epoch adds, where families compete.
-        return (trial.scores or {})[corpus] + (trial.value or 0) - (trial.dev or 0)
-
-    return {name: max(order, key=lambda trial: standing(trial, name)) for name in corpora}
-
-
-def keepers(trials: list[Trial]) -> list[Trial]:
-    best = [*ranked(trials)[:KEPT_CHECKPOINTS], *best_by_corpus(trials).values()]
-    return list({trial.number: trial for trial in best}.values())
 
 
 def count_states(trials: list[Trial]) -> dict[str, int]:

@@ -55,6 +55,11 @@ class Plan:
             return 1
         return min(DEFAULT_FOLDS, *map(most_folds, self.corpora, pools))
 
+    @property
+    def ensemble(self) -> int:
+        """How many of the top trials are registered together."""
+        return self.study.ensemble_size(len(self.space.features), self.fold_count)
+
     @cached_property
     def folds(self) -> list[Folds]:
         """For each corpus, the rows that each fold trains on and is scored on."""
@@ -65,6 +70,9 @@ class Plan:
             for corpus, split in zip(self.corpora, self.splits, strict=True)
         ]
 
+    def labels(self, corpus: Corpus, rows: Indices) -> Indices:
+        return pd.Index(self.classes).get_indexer(corpus.examples["label"].iloc[rows])
+
     def material(self, corpus: Corpus, features: Features, folds: Folds) -> Material:
         """Just the examples that these folds name."""
         rows = pd.unique(np.concatenate([part for fold in folds for part in fold]))
@@ -74,7 +82,7 @@ class Plan:
         return Material(
             corpus.name,
             features.take(rows),
-            pd.Index(self.classes).get_indexer(examples["label"]),
+            self.labels(corpus, rows),
             pd.factorize(examples["key" if corpus.unit == "example" else "group"], sort=True)[0],
             [(place[train], place[dev]) for train, dev in folds],
         )

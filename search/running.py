@@ -1,6 +1,5 @@
 """Running a study from start to end: check, extract, search, register."""
 
-import json
 import math
 import time
 from collections.abc import Iterator
@@ -15,14 +14,15 @@ from eartune.data_io.checks import check_corpus
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.features.extraction import Extraction
 from eartune.search.checkpoints import Checkpoints
-from eartune.search.coordinator import Coordinator, best_by_corpus, count_states, trial_figures
+from eartune.search.coordinator import Coordinator, count_states
 from eartune.search.extracting import finish
 from eartune.search.failures import RESUME, explained
 from eartune.search.home import Home
 from eartune.search.ledger import Ledger, Trial, open_ledger, ranked
 from eartune.search.plan import Plan, StudyLike, make_plan
 from eartune.search.progress import say
-from eartune.search.registry import Registered, Registry
+from eartune.search.registering import register
+from eartune.search.registry import Registered
 from eartune.search.saved_views import save_view
 from eartune.search.study import MAX_TRIALS
 from eartune.search.tracking import Tracker
@@ -102,9 +102,9 @@ def run_study(
                 search.run(trials, started + (math.inf if timeout is None else timeout))
             except KeyboardInterrupt:
                 pool.executor.shutdown()
-                _register(plan, ledger, tracker, checkpoints)
+                register(plan, ledger, tracker, checkpoints)
                 raise
-            registered = _register(plan, ledger, tracker, checkpoints)
+            registered = register(plan, ledger, tracker, checkpoints)
             if not registered:
                 raise EartuneError(
                     f"every trial failed; the last: {ledger.trials[-1].reason}\n"
@@ -158,34 +158,3 @@ def _describe(plan: Plan, ledger: Ledger, tracker: Tracker) -> None:
     tracker.log(tracker.run_id, tags={"mlflow.note.content": description})
     settings = study.model_dump(mode="json") | {"space": ledger.space.describe(defaults=True)}
     tracker.client.log_dict(tracker.run_id, settings, "study.yaml")
-
-
-def _register(
-    plan: Plan, ledger: Ledger, tracker: Tracker, checkpoints: Checkpoints
-) -> list[Registered]:
-    if not (winners := best_by_corpus(ledger.trials)):
-        return []
-    best, registry, registered = ranked(ledger.trials)[0], Registry(plan.home), []
-    figures = trial_figures(best, plan).items()
-    step, tags = len(ledger.trials), {"best_trial": best.number}
-    tracker.log(tracker.run_id, [(f"best_{name}", at, step) for name, at in figures], tags=tags)
-    for index, corpus in enumerate(plan.study.corpora):
-        trial = winners[corpus]
-        version = {
-            "checkpoint": f"{ledger.id}/{trial.number}",
-            "study": plan.study.name,
-            "trial": str(trial.number),
-            "model": trial.params["model"],
-            "features": trial.params["features"],
-            "dev": repr((trial.scores or {})[corpus]),
-            "metric": plan.study.metric,
-            "folds": str(plan.fold_count),
-            "classes": json.dumps(plan.classes, ensure_ascii=False)[:5000],
-            "dev_examples": plan.fingerprint(index, 1),
-        }
-        name, folder = f"{corpus}.{plan.study.task}", checkpoints.folder(trial.number, corpus)
-        # The trial's run may have been deleted in MLflow's UI.
-        run_id = trial.run_id if tracker.is_active(trial.run_id) else tracker.run_id
-        if folder.exists():  # else Ctrl-C came before it could be trained again
-            registered.append(registry.register(name, folder, run_id, version))
-    return registered

@@ -23,6 +23,7 @@ from eartune.data_io.tables import read_text
 from eartune.models.evaluation.scores import Metric
 
 MAX_TRIALS = 1_000_000
+KEPT_CHECKPOINTS, DEFAULT_ENSEMBLE = 5, 3
 Problems = list[tuple[int | str | None, str]]
 
 
@@ -67,6 +68,7 @@ class Study(BaseModel):
     trials: int = Field(20, ge=1, le=MAX_TRIALS)
     seed: int = Field(0, ge=0)
     folds: int | None = Field(None, ge=1)
+    ensemble: int | None = Field(None, ge=1, le=KEPT_CHECKPOINTS)
     prune: bool = True
     space: dict[str, Any] = {}
     experiment: dict[str, Any] = {}
@@ -88,6 +90,11 @@ class Study(BaseModel):
                 f"target {self.target} is no corpus{suggestion(self.target, self.corpora)}"
             )
         return self
+
+    def ensemble_size(self, families: int, folds: int) -> int:
+        """The mean of the top trials beat the top one on held-out speakers where families were
+        mixed and folds ranked them, and not otherwise (benchmarks/selection.py)."""
+        return self.ensemble or (DEFAULT_ENSEMBLE if families > 1 and folds > 1 else 1)
 
     def relative_to(self, folder: Path) -> Self:
         corpora = {name: source.relative_to(folder) for name, source in self.corpora.items()}

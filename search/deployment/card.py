@@ -94,7 +94,8 @@ def _settings(classifier: Classifier) -> str:
         for name, settings in classifier.frontend.sets.items()
         for key, value in settings.items()
     }
-    return _pairs(trial | record.params | cutting | extractors)
+    partners = {f"joined by trial {number}": own for number, own in record.partners.items()}
+    return _pairs(trial | record.params | partners | cutting | extractors)
 
 
 def _pairs(values: Mapping[str, Any]) -> str:

@@ -70,7 +70,12 @@ def job_of(plan: Plan, cell: Cell, features: Sequence[Features]) -> Job:
         for index, rows in cell.held.items()
     }
     problem, study = replace(plan.problem(materials), target=cell.target), plan.study
-    return Job(problem, cell.space, study.trials, study.seed, study.prune, held, cell.conclude)
+    # Only predictions can be averaged.
+    ensemble = study.ensemble_size(len(cell.space.features), len(materials[0].folds))
+    settings = study.trials, study.seed, study.prune, held, cell.conclude
+    return Job(
+        problem, cell.space, *settings, ensemble if isinstance(cell.conclude, Predict) else 1
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Shelf:
         rows += cell.held.values()
         rows += [plan.splits[index].train for index in cell.held if index not in cell.training]
         settings = [
-            plan.study.model_dump(include={"metric", "trials", "seed", "prune"}),
+            plan.study.model_dump(include={"metric", "trials", "seed", "prune", "ensemble"}),
             [plan.classes, sorted(plan.select or ()), plan.frontend.table, self._versions],
             [self._extractors.get(name) for name in space.sets],
             [list(space.features.items()), space.describe(defaults=True)],

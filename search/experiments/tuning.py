@@ -47,6 +47,8 @@ class Job:
     prune: bool
     held: Mapping[str, Held]
     conclude: Callable[["Job", Winner], Arrays]
+    ensemble: int = 1
+    """How many of the top trials' conclusions are averaged."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +67,19 @@ class CellFailed(EartuneError):
 
 def run_job(job: Job) -> Done:
     started = time.perf_counter()
-    winner = tune(job)
-    arrays = job.conclude(job, winner)
+    winners = tune(job)
+    winner, (arrays, *others) = winners[0], (job.conclude(job, own) for own in winners)
+    if others:
+        arrays = {name: np.mean([own[name] for own in (arrays, *others)], 0) for name in arrays}
     return Done(winner.recipe.flat(), winner.outcome.dev, time.perf_counter() - started, arrays)
 
 
-def tune(job: Job) -> Winner:
-    """The trial that a search on one worker would rank first; a fixed space needs only one."""
+def tune(job: Job) -> list[Winner]:
+    """The trials that a search on one worker would rank first; a fixed space needs only one."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(direction="maximize")
     peers: dict[object, list[Curve]] = {}
-    best, best_value, reason = None, -np.inf, ""
+    best, reason = list[tuple[float, Winner]](), ""
     for number in range(job.trials):
         trial, seed = study.ask(), trial_seed(job.seed, number)
         with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
@@ -88,14 +92,14 @@ def tune(job: Job) -> Winner:
         if outcome.state == "complete":
             alike.append(outcome.curve)
             value = outcome.fair if len(job.space.features) > 1 else outcome.dev
-            if value > best_value:
-                best, best_value = Winner(recipe, seed, outcome), value
+            best.append((value, Winner(recipe, seed, outcome)))
+            best = sorted(best, key=lambda own: -own[0])[: job.ensemble]
         study.tell(trial, value, STATES[outcome.state])
         if best and not trial.params:
             break
-    if best is None:
+    if not best:
         raise CellFailed(f"every trial failed; the last: {reason}")
-    return best
+    return [winner for _, winner in best]
 
 
 def _attempt(problem: Problem, recipe: Recipe, seed: int, pruner: Pruner | None) -> Outcome:

@@ -91,10 +91,13 @@ def _winner(classifier: Classifier, named: bool) -> str:
     params = dict(record.params)
     kind = f"{params.pop('model')} on {params.pop('features')}"
     averaged = f" It averages the probabilities of {members} trained models." if members > 1 else ""
+    partners = "".join(
+        f", joined by trial {at} ({_pairs(own)})" for at, own in record.partners.items()
+    )
     return (
         f"The selected model{f' for {record.corpus}' * named} is that of trial {record.trial} "
-        f"({kind}, seed {record.seed}), with {_pairs(params)}; its dev {METRICS[record.metric]} "
-        f"was {record.dev:.3f}.{averaged}"
+        f"({kind}, seed {record.seed}), with {_pairs(params)}{partners}; its dev "
+        f"{METRICS[record.metric]} was {record.dev:.3f}.{averaged}"
     )
 
 

@@ -179,3 +179,19 @@ print(len(eartune.run_study(study, workers=1).trials))""")
     assert all(
         line.startswith(("Trial", "Note", "Extracting")) for line in done.stderr.splitlines()
     )
+
+
+def test_families_on_folds_register_the_mean_of_their_top_trials(make_study, home, table):
+    space = QUICK | {"depth": 1, "features": ["compare", "egemaps"]}
+    study = make_study(name="mixed", model=["svm", "dnn"], folds=2, space=space, trials=5)
+    version = run(study, home).registered[0].version
+    model = eartune.load_model(f"{NAME}/{version}", home=home)
+    record, top = model.classifier.record, eartune.list_trials("mixed", home=home)[:3]
+    assert [record.trial, *record.partners] == [trial.number for trial in top]
+    assert [own.family for own in model.classifier.members[::2]] == [
+        at.params["model"] for at in top
+    ]
+    assert eartune.list_models(home=home)[-1].dev == dev_evaluation(model).uar
+    assert eartune.evaluate(model).n == len(model.predict(table.file[:10].tolist())) == 10
+    assert f"joined by trial {top[2].number}" in eartune.report("mixed", home=home).path.read_text()
+    assert run(study, home).registered[0].version == version
