@@ -1,5 +1,6 @@
 """The command line: each command parses, calls and prints."""
 
+import io
 import signal
 import sys
 from collections.abc import Callable
@@ -60,6 +61,8 @@ for command in COMMANDS:
 def main() -> None:
     # A job scheduler's stop is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every label
     try:
         with explained():
             app(prog_name="eartune")
