@@ -12,6 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from eartune.data_io.errors import EartuneError, InputError, suggestion
 from eartune.search.database import Claim, open_storage, patiently
+from eartune.search.failures import explained
 from eartune.search.home import Home
 from eartune.search.plan import Plan
 from eartune.search.pruning import Point
@@ -43,6 +44,7 @@ class Trial:
     """What trials are ranked by: `fair` where families compete, else `dev`."""
 
 
+@explained()
 def stored_studies(home: Home, url: str | None = None) -> dict[str, optuna.Study]:
     """Every study, oldest first."""
     if not url and not (home.path / "optuna.db").exists():

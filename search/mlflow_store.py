@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.data_io.files import atomic
-from eartune.search.failures import without_passwords
+from eartune.search.failures import explained, without_passwords
 from eartune.search.home import Home
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def artifact_root(home: Home) -> str:
     return (home.path / "artifacts").as_uri()
 
 
+@explained()
 def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
+from eartune.search.failures import explained
 from eartune.search.home import Home, file_name
 from eartune.search.mlflow_store import open_client, server_uri
 from eartune.search.progress import say
@@ -64,6 +65,7 @@ class Registry:
     def __init__(self, home: Home) -> None:
         self._home, self._client = home, open_client(home)
 
+    @explained()
     def names(self) -> list[str]:
         page = self._client.search_registered_models()
         names = [model.name for model in page]
@@ -72,6 +74,7 @@ class Registry:
             names += [model.name for model in page]
         return names
 
+    @explained()
     def versions(self, name: str) -> list[Version]:
         """Oldest first."""
         aliases = self._client.get_registered_model(name).aliases
@@ -105,6 +108,7 @@ class Registry:
         known = ", ".join(str(own.version) for own in versions)
         raise InputError(f"{parts['name']} has no {wanted}; its versions are {known}")
 
+    @explained()
     def promote(self, reference: str, alias: str = CHAMPION) -> Version:
         if not re.fullmatch(r"[\w-]{1,255}", alias, re.ASCII) or re.fullmatch(
             r"(?i)latest|v\d+", alias
@@ -115,6 +119,7 @@ class Registry:
             self._client.set_registered_model_alias(chosen.name, alias, str(chosen.version))
         return self.find(f"{chosen.name}/{chosen.version}")
 
+    @explained()
     def download(self, version: Version, folder: Path) -> None:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 

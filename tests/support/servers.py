@@ -45,7 +45,7 @@ class Server:
                 user=self._user,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                process_group=0,  # a new session would get a larger share of a busy machine
             )
         if self.port:
             wait_until(lambda: self.process.poll() is not None or self._answers())

@@ -1,13 +1,9 @@
 import os
 import shutil
-import signal
-import subprocess
-import sys
-from contextlib import suppress
 
 import pytest
-import servers
 import yaml
+from launching import Launch
 
 
 @pytest.fixture
@@ -48,26 +44,11 @@ def launch(tmp_path):
     started = []
 
     def start(*words, first="", **environment):
-        code = f"{first}\nfrom eartune.cli import main\nmain()"
-        environment = os.environ | {"PYTHONPATH": servers.python_path()} | environment
         log = tmp_path / f"launch-{len(started)}.log"
-        with log.open("w") as file:
-            process = subprocess.Popen(
-                [sys.executable, "-c", code, *map(str, words)],
-                env=environment,
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
-                # A shell's background jobs start with Ctrl-C ignored.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            )
-        process.said = log.read_text
-        started.append(process)
-        return process
+        started.append(Launch(log, words, first, dict(os.environ) | environment))
+        return started[-1]
 
     yield start
-    for process in started:
-        if process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    for own in started:
+        own.kill()
+        own.wait()
