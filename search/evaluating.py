@@ -15,6 +15,7 @@ from eartune.data_io.sources import CorpusSource
 from eartune.models.evaluation.results import Comparison, Evaluation
 from eartune.search.checkpoints import identities
 from eartune.search.extracting import features_of
+from eartune.search.failures import explained
 from eartune.search.model import HomeLike, Model, load_model
 from eartune.search.plan import read
 from eartune.search.progress import say
@@ -23,6 +24,7 @@ ModelLike = Model | str | Path
 NAMED = 10
 
 
+@explained()
 def evaluate(
     model: ModelLike,
     manifest: str | Path | None = None,
@@ -41,6 +43,7 @@ def evaluate(
     return _scored(model, corpus, manifest is None, speaker_dependent, new_speakers)
 
 
+@explained()
 def compare(
     first: ModelLike,
     second: ModelLike,

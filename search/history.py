@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from eartune.search.failures import explained
 from eartune.search.home import Home
 from eartune.search.ledger import Trial, find_study, finished_trials, ranked
 from eartune.search.study import Study, read_study
@@ -16,6 +17,7 @@ def name_and_storage(study: Study | str | Path | None) -> tuple[str | None, str 
     return None if study is None else str(study), None
 
 
+@explained()
 def list_trials(
     study: Study | str | Path | None = None, *, home: str | Path | None = None
 ) -> list[Trial]:

@@ -11,6 +11,7 @@ from eartune.data_io.errors import InputError
 from eartune.models.classifier import Classifier
 from eartune.models.storage import DESCRIPTION, load_classifier
 from eartune.search.deployment.provenance import note_changed_extractors
+from eartune.search.failures import explained
 from eartune.search.home import Home
 from eartune.search.mlflow_store import has_runs
 from eartune.search.packaging import DATA
@@ -84,6 +85,7 @@ class Model:
         return f"Model({self.reference!r}, classes={list(self.classes)})"
 
 
+@explained()
 def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Model:
     """`CORPUS.TASK` (the champion), `CORPUS.TASK/3`, `CORPUS.TASK@alias`, or a pulled folder."""
     if isinstance(reference, Model):
@@ -104,6 +106,7 @@ def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Mod
     return Model(name, classifier, Home.at(home))
 
 
+@explained()
 def pull(reference: str, folder: str | Path | None = None, *, home: HomeLike = None) -> Path:
     """Copy a registered model to a new folder, which then needs no registry, cache or corpus."""
     registry = Registry(Home.at(home))
@@ -120,6 +123,7 @@ def pull(reference: str, folder: str | Path | None = None, *, home: HomeLike = N
     return target
 
 
+@explained()
 def list_models(name: str | None = None, *, home: HomeLike = None) -> list[Version]:
     """Every version of one registered model, or of all."""
     if not has_runs(Home.at(home)):
@@ -129,6 +133,7 @@ def list_models(name: str | None = None, *, home: HomeLike = None) -> list[Versi
     return [version for own in names for version in registry.versions(own)]
 
 
+@explained()
 def promote(reference: str, *, alias: str = CHAMPION, home: HomeLike = None) -> Version:
     """Point an alias at `CORPUS.TASK/VERSION`."""
     return Registry(Home.at(home)).promote(reference, alias)

@@ -15,6 +15,7 @@ from eartune.data_io.errors import InputError
 from eartune.features.extraction import Extraction
 from eartune.search.evaluating import moved
 from eartune.search.extracting import finish
+from eartune.search.failures import explained
 from eartune.search.history import name_and_storage
 from eartune.search.home import Home
 from eartune.search.ledger import Trial, find_study, finished_trials, stored_studies
@@ -85,6 +86,7 @@ class _Cut(Pruner):
     after_fold = after_epoch
 
 
+@explained()
 def rerun(
     run: str, *, seeds: int = 0, home: str | Path | None = None, workers: int | None = None
 ) -> Rerun:

@@ -18,6 +18,7 @@ from eartune.search.experiments.options import options_of
 from eartune.search.experiments.selection import Selection
 from eartune.search.experiments.writing import check_output, write_findings
 from eartune.search.extracting import finish
+from eartune.search.failures import explained
 from eartune.search.home import Home, file_name
 from eartune.search.plan import StudyLike, digest, make_plan
 from eartune.search.progress import say
@@ -56,6 +57,7 @@ class ExperimentResult:
         return f"ExperimentResult({self.kind!r}, {len(self.rows)} rows, {str(self.report)!r})"
 
 
+@explained()
 def run_experiment(
     kind: str,
     study: StudyLike,

@@ -10,6 +10,7 @@ import optuna
 from eartune.data_io.errors import InputError
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.evaluating import dev_evaluation, evaluate
+from eartune.search.failures import explained
 from eartune.search.history import name_and_storage
 from eartune.search.home import Home, file_name
 from eartune.search.ledger import find_study, finished_trials, ranked
@@ -33,6 +34,7 @@ class Report:
     """The study's MLflow run, to which the page is attached; None if that has been deleted."""
 
 
+@explained()
 def report(
     study: Study | str | Path | None = None,
     *,
