@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/e2e_speed.py [--cores 2]
 
-The windows are one second of synthetic noise, since content does not change the cost. Keras gets all
-the cores for one model, and Eartune one worker on each, as in a search. Tracing is left out of both.
+The windows are one second of synthetic noise, since content does not change the cost. Keras gets
+all the cores for one model, and Eartune one worker on each, as in a search. Tracing is not timed.
 """
 
 import argparse

@@ -43,7 +43,7 @@ class Corpus:
 
     - `clip_keys`: a tuple with a digest of each clip's decoded samples and rate;
     - `key`: the example's identity, which depends on its content and never on row order;
-    - `seconds`, `level` (dB full scale), `clipped` (share of samples) and `rate`; NaN without audio.
+    - `seconds`, `level` (dB full scale), `clipped` (share of samples), `rate`: NaN without audio.
     """
 
     name: str

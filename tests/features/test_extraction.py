@@ -69,7 +69,8 @@ def test_a_flipped_bit_costs_only_its_own_clip(folder):
 
 def test_workers_are_sent_places_and_not_features(folder):
     rows = extracted(folder, ["a/x.wav", "b/x.wav"])[1]
-    assert len(sent := pickle.dumps(rows)) < rows[0].nbytes / 4
+    sent = pickle.dumps(rows)
+    assert len(sent) < rows[0].nbytes / 4
     np.testing.assert_array_equal(pickle.loads(sent)[1], rows[1])
 
 
