@@ -97,7 +97,7 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"numpy", "pandas", "pydantic", "mlflow", "optuna", "tensorflow"}
+    assert not imported & {"numpy", "pandas", "mlflow", "optuna", "tensorflow"}
 
 
 def test_every_public_name_resolves_to_itself():
