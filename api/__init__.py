@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eartune.features.cache import cached_sets as cached_sets
     from eartune.features.cache import clear_cache as clear_cache
     from eartune.models.evaluation.results import Evaluation as Evaluation
+    from eartune.search.aligning import align as align
     from eartune.search.checking import check as check
     from eartune.search.demo import demo as demo
     from eartune.search.deployment.server import serve as serve
@@ -40,6 +41,7 @@ _MODULES = {
     "data_io.formats": ["import_corpus"],
     "features.cache": ["cached_sets", "clear_cache"],
     "models.evaluation.results": ["Evaluation"],
+    "search.aligning": ["align"],
     "search.checking": ["check"],
     "search.demo": ["demo"],
     "search.deployment.server": ["serve"],

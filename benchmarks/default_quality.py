@@ -21,7 +21,7 @@ def main():
     args = parser.parse_args()
     for model in args.models:
         scores, sizes = [], []
-        for dev, test in SPLITS:
+        for dev, test in SPLITS["emodb"]:
             corpus = {"manifest": args.manifest, "dev": dev.split(","), "test": test.split(",")}
             study = eartune.Study(task="t", corpora={"c": corpus}, model=model, trials=args.trials)
             with tempfile.TemporaryDirectory() as home:

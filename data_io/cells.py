@@ -74,8 +74,12 @@ def parse_seconds(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:
 
     >>> parse_seconds(pa.array(["1,5 s", "250ms", "0:01:02.5"]), comma_is_decimal=True).tolist()
     [1.5, 0.25, 62.5]
+    >>> parse_seconds(pa.array(["0 days", "1 day"]), comma_is_decimal=False).tolist()
+    [0.0, 86400.0]
     """
     text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
+    # pandas leaves the clock out of a column that holds only whole days, such as zeros.
+    text = pc.replace_substring_regex(text, r"^(\d+ days?)$", r"\1 0:00")
     bare = pc.replace_substring_regex(text, r"(\d)\s*(ms|s|secs?|seconds?)$", r"\1")
     seconds = parse_numbers(bare, comma_is_decimal=comma_is_decimal)
     seconds = np.where(_matches(text, "ms$"), seconds / 1000, seconds)

@@ -148,7 +148,7 @@ def _clips(table: Table) -> list[tuple[Clip, ...]]:
     )
     clips: list[tuple[Clip, ...]] = []
     for row, name, start, end, channel in zip(
-        table.cells.index.tolist(), names, starts, ends, _channels(table), strict=True
+        table.cells.index.tolist(), names, starts, ends, read_channels(table), strict=True
     ):
         before = len(table.problems)
         file = finder.find(name)
@@ -184,7 +184,7 @@ def _segments(table: Table) -> tuple[pd.Series, pd.Series]:
     return starts, table.seconds(end) if end else unknown
 
 
-def _channels(table: Table) -> list[int | None]:
+def read_channels(table: Table) -> list[int | None]:
     if "channel" not in table.headers:
         return [None] * len(table.cells)
     cells = table.cells["channel"]

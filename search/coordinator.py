@@ -1,11 +1,9 @@
 """The search: one coordinator asks, submits, tells, logs and registers; workers only train."""
 
-import errno
 import json
 import math
 import shutil
 import time
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -28,7 +26,7 @@ from eartune.search.space import Recipe
 from eartune.search.tracking import Tracker, curve_metrics
 from eartune.search.trial import Outcome, run_trial, trial_seed
 from eartune.search.winners import keepers, winners
-from eartune.search.workers import WorkerLost, Workers
+from eartune.search.workers import Workers
 
 LIVE_SECONDS = 5
 
@@ -110,8 +108,7 @@ class Coordinator:
 
     def _start(self, logs: Path) -> None:
         study = self.plan.study
-        with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
-            number, recipe = self.ledger.ask()
+        number, recipe = self.ledger.ask()
         seed, log = trial_seed(study.seed, number), logs / f"{number}.jsonl"
         run_id = self.tracker.start(
             f"{study.name} #{number}",
@@ -173,9 +170,8 @@ class Coordinator:
     def _trial(self, running: _Running, outcome: Outcome) -> Trial:
         results: dict[str, Any] = {}
         if outcome.state == "complete":
-            value = outcome.fair if len(self.ledger.space.features) > 1 else outcome.dev
             results = {"dev": outcome.dev, "fair": outcome.fair, "scores": outcome.scores}
-            results["value"] = value
+            results["value"] = outcome.value(self.ledger.space)
         params, curve = running.recipe.flat(), list(outcome.curve)
         return Trial(
             running.number,
@@ -190,15 +186,8 @@ class Coordinator:
 
 
 def _outcome(future: Future[Outcome]) -> Outcome:
-    """A trial's own fault fails it alone. A full disk or bad input would fail every trial, so
-    those stop the search, and the trial is run again when it resumes."""
     error = future.exception()
-    if error is None:
-        return future.result()
-    own = isinstance(error, WorkerLost) or getattr(error, "errno", None) == errno.ENOMEM
-    if isinstance(error, OSError | EartuneError) and not own:
-        raise error
-    return Outcome("failed", reason=f"{type(error).__name__}: {error}")
+    return future.result() if error is None else Outcome.of_error(error)
 
 
 def trial_figures(trial: Trial, plan: Plan) -> dict[str, float]:

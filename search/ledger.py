@@ -2,6 +2,7 @@
 
 import heapq
 import uuid
+import warnings
 from collections.abc import Callable, Container, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from eartune.search.home import Home
 from eartune.search.plan import Plan
 from eartune.search.pruning import Point
 from eartune.search.resuming import refuse_changes, remember_examples, settings_of
-from eartune.search.space import Recipe
+from eartune.search.space import Recipe, Space
 from eartune.search.trial import trial_seed
 
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
@@ -41,7 +42,7 @@ class Trial:
     fair: float | None = None
     scores: dict[str, float] | None = None
     value: float | None = None
-    """What trials are ranked by: `fair` where families compete, else `dev`."""
+    """What trials are ranked by: see `Outcome.value`."""
 
 
 @explained()
@@ -134,10 +135,7 @@ class Ledger:
         if self._waiting:
             number = self._waiting.pop(0)
             return number, self.space.suggest(optuna.Trial(self._copy, number))
-        trial = self._copy.ask()
-        # Seeded by the trial's number, so that a resumed search goes on and does not repeat itself.
-        self._copy.sampler = sampler(trial_seed(self._settings.seed, trial.number))
-        recipe = self.space.suggest(trial)
+        trial, recipe = draw(self._copy, self.space, self._settings.seed)
 
         def create() -> None:
             try:
@@ -197,7 +195,16 @@ class _Memory(optuna.storages.InMemoryStorage):
         return sorted(best, key=lambda own: own.number) + trials[-SEEN_LATEST:]
 
 
-def sampler(seed: int) -> optuna.samplers.BaseSampler:
-    return optuna.samplers.TPESampler(
-        seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True, group=True, constant_liar=True
-    )
+def draw(study: optuna.Study, space: Space, seed: int) -> tuple[optuna.Trial, Recipe]:
+    """The next trial. Its sampler is seeded by its number, so that a resumed search goes on and
+    does not repeat itself."""
+    trial = study.ask()
+    with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
+        study.sampler = optuna.samplers.TPESampler(
+            seed=trial_seed(seed, trial.number),
+            n_startup_trials=RANDOM_TRIALS,
+            multivariate=True,
+            group=True,
+            constant_liar=True,
+        )
+        return trial, space.suggest(trial)

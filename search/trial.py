@@ -1,24 +1,27 @@
 """One trial, as it runs on a worker: train each fold, and score the pooled dev predictions."""
 
+import errno
 import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from cachetools import LRUCache
 
 from eartune.data_io.corpus import Floats
+from eartune.data_io.errors import EartuneError
 from eartune.features.encoder import Encoder, encoder_parameters, fit_encoders
 from eartune.models.calibration import cooled, fit_temperature
 from eartune.models.family import Diverged, Epoch, TrainingData, find_family
 from eartune.models.member import Member
 from eartune.search.problem import Problem
 from eartune.search.pruning import Point, Pruner
-from eartune.search.space import Recipe
+from eartune.search.space import Recipe, Space
+from eartune.search.workers import WorkerLost
 
 State = Literal["complete", "pruned", "failed"]
 FAIR_PARTS = 5
@@ -42,6 +45,19 @@ class Outcome:
     """One for each fold, with that corpus's normalisation."""
     probabilities: Mapping[str, Floats] = field(default_factory=dict)
     """For the examples of `Material.dev`, each from the fold that did not train on it."""
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> Self:
+        """A trial's own fault fails it alone. A full disk or bad input would fail every trial, so
+        those are raised to stop the search, and the trial is run again when it resumes."""
+        own = isinstance(error, WorkerLost) or getattr(error, "errno", None) == errno.ENOMEM
+        if isinstance(error, OSError | EartuneError) and not own:
+            raise error
+        return cls("failed", reason=f"{type(error).__name__}: {error}")
+
+    def value(self, space: Space) -> float:
+        """What trials are ranked by: `fair` where families compete, else `dev`."""
+        return self.fair if len(space.features) > 1 else self.dev
 
 
 class _Pruned(Exception):

@@ -1,5 +1,7 @@
 """The command line: each command parses, calls and prints."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -61,6 +63,8 @@ for command in COMMANDS:
 def main() -> None:
     # A job scheduler's stop is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Python's last collection would spend half a second walking MLflow and TensorFlow.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows pipe cannot take every label
     try:

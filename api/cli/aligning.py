@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import eartune
 from eartune.cli.console import JsonOption, finish
 
 SHOWN_ROWS = 20
@@ -25,21 +26,7 @@ def align(
     as_json: JsonOption = False,
 ) -> None:
     """Find when each word of plain transcripts is said, and write a words.csv."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from eartune.data_io import alignment
-
-    stderr = Console(stderr=True)
-    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
-        task = bar.add_task("Aligning", total=None)
-        result = alignment.align(
-            transcripts,
-            recordings,
-            output,
-            model=model,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
-        )
+    result = eartune.align(transcripts, recordings, output, model=model)
     lines = [f"Wrote {result.words:,} words to {output}."]
     if result.unaligned:
         rows = ", ".join(map(str, list(result.unaligned)[:SHOWN_ROWS]))

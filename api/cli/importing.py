@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+import eartune
 from eartune.cli.console import JsonOption, finish
 
 SHOWN_CLASSES = 12
@@ -38,10 +39,9 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Write a manifest from class folders, file names, annotation files or feature tables."""
-    from eartune.data_io.formats import import_corpus
     from eartune.data_io.formats.job import some
 
-    imported = import_corpus(
+    imported = eartune.import_corpus(
         source,
         output,
         format=format,

@@ -63,13 +63,13 @@ class Imported:
 
 
 def import_corpus(
-    source: Path,
-    output: Path,
+    source: str | Path,
+    output: str | Path = "manifest.csv",
     *,
     format: str | None = None,
     pattern: str | None = None,
-    tiers: Sequence[str] = (),
-    audio: Path | None = None,
+    tiers: str | Sequence[str] = (),
+    audio: str | Path | None = None,
     label: str | None = None,
     speaker: str | None = None,
     keep_unlabelled: bool = False,
@@ -80,6 +80,9 @@ def import_corpus(
     `pattern` takes columns from file names, `tiers` chooses tiers or audformat tables, and `audio`
     is where to look for the recordings. `label` and `speaker` name the columns to use as such.
     """
+    source, output = Path(source).expanduser(), Path(output).expanduser()
+    audio = Path(audio).expanduser() if audio else None
+    tiers = [tiers] if isinstance(tiers, str) else tiers
     _check_paths(source, output, audio, overwrite)
     # Not resolved to its end: a file's own name counts, and it may be a link into a data store.
     place = source.resolve() if source.is_dir() else source.parent.resolve() / source.name

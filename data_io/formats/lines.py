@@ -46,8 +46,6 @@ def timed_rows(path: Path, records: Records, names: Sequence[str], *, needed: in
 
 def with_seconds(table: Table) -> pd.DataFrame:
     """The table's cells with `start` and `end` as floats; faults go to its `problems`."""
-    # pandas writes a column of nothing but zero times so.
-    table.cells["start"] = table.cells["start"].replace("0 days", "0")
     start = table.seconds("start")
     if "duration" in table.cells and "end" not in table.cells:
         end = (start + table.seconds("duration")).round(9)

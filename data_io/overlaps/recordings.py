@@ -85,7 +85,7 @@ def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
     if table.cells.empty:
         table.problems.append((None, "it lists no recordings"))
     offsets = table.seconds("offset").fillna(0.0).to_dict() if "offset" in cells else {}
-    channels = dict(zip(table.cells.index, manifest._channels(table), strict=True))
+    channels = dict(zip(table.cells.index, manifest.read_channels(table), strict=True))
     faulty = {row for row, _ in table.problems}
     finder = FileFinder(path.parent, cells["file"].tolist())
 

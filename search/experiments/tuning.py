@@ -2,7 +2,6 @@
 prediction of the held-out examples, whose labels it is never given."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Features
 from eartune.models.classifier import mean_probabilities
-from eartune.search.ledger import STATES, sampler
+from eartune.search.ledger import STATES, draw
 from eartune.search.problem import Material, Problem
 from eartune.search.pruning import MOST_PEERS, Curve, Pruner
 from eartune.search.space import Recipe, Space
@@ -81,17 +80,17 @@ def tune(job: Job) -> list[Winner]:
     peers: dict[object, list[Curve]] = {}
     best, reason = list[tuple[float, Winner]](), ""
     for number in range(job.trials):
-        trial, seed = study.ask(), trial_seed(job.seed, number)
-        with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
-            study.sampler = sampler(seed)
-            recipe = job.space.suggest(trial)
+        (trial, recipe), seed = draw(study, job.space, job.seed), trial_seed(job.seed, number)
         alike = peers.setdefault((recipe.model, recipe.features), [])
         pruner = Pruner(alike[-MOST_PEERS:]) if job.prune else None
-        outcome = _attempt(job.problem, recipe, seed, pruner)
+        try:
+            outcome = run_trial(job.problem, recipe, seed, pruner)
+        except Exception as error:
+            outcome = Outcome.of_error(error)
         value, reason = None, outcome.reason or reason
         if outcome.state == "complete":
             alike.append(outcome.curve)
-            value = outcome.fair if len(job.space.features) > 1 else outcome.dev
+            value = outcome.value(job.space)
             best.append((value, Winner(recipe, seed, outcome)))
             best = sorted(best, key=lambda own: -own[0])[: job.ensemble]
         study.tell(trial, value, STATES[outcome.state])
@@ -100,16 +99,6 @@ def tune(job: Job) -> list[Winner]:
     if not best:
         raise CellFailed(f"every trial failed; the last: {reason}")
     return [winner for _, winner in best]
-
-
-def _attempt(problem: Problem, recipe: Recipe, seed: int, pruner: Pruner | None) -> Outcome:
-    """As in a search, a trial's own fault fails it alone."""
-    try:
-        return run_trial(problem, recipe, seed, pruner)
-    except (OSError, EartuneError):
-        raise
-    except Exception as error:
-        return Outcome("failed", reason=f"{type(error).__name__}: {error}")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from eartune.data_io.alignment import align, aligner
+import eartune
+from eartune.data_io.alignment import aligner
 from eartune.data_io.alignment.pronouncing import pronunciations, split_words
 from eartune.data_io.errors import InputError
 
@@ -29,8 +30,8 @@ def run(shared, tmp_path):
         if not isinstance(turns, str):
             turns = turns.to_csv(index=False)
         (tmp_path / "turns.csv").write_text(turns, encoding="utf-8")
-        paths = (tmp_path / f"{name}.csv" for name in ("turns", "recordings", "words"))
-        return align(*paths, **options), pd.read_csv(tmp_path / "words.csv")
+        paths = (f"{tmp_path}/{name}.csv" for name in ("turns", "recordings", "words"))
+        return eartune.align(*paths, **options), pd.read_csv(tmp_path / "words.csv")
 
     return run
 

@@ -17,6 +17,12 @@ def test_class_folders_give_labels_and_parts(write, run):
     ]
 
 
+def test_paths_may_be_text(write, tmp_path):
+    source = write(["sad/1.wav", "glad/1.wav"])
+    imported = import_corpus(str(source), f"{tmp_path}/out.csv")
+    assert (imported.rows, (tmp_path / "out.csv").exists()) == (2, True)
+
+
 def test_two_levels_of_folders_need_a_pattern(write, run):
     source = write(["train/anna/sad/1.wav", "test/ben/glad/1.wav"])
     with pytest.raises(InputError, match="say which is the class"):
