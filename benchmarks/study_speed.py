@@ -79,7 +79,7 @@ def run_script(args, dev, test, seed):
 
 def seconds_to_reach(score, home, started):
     """When the first trial with that dev score ended; NaN if none has it."""
-    study = optuna.load_study(study_name=None, storage=f"sqlite:///{home}/optuna.db")
+    study = optuna.load_study(study_name="study", storage=f"sqlite:///{home}/optuna.db")
     # The script prints three decimals.
     good = [t for t in study.trials if t.state.name == "COMPLETE" and round(t.value, 3) >= score]
     return min((t.datetime_complete.timestamp() - started for t in good), default=math.nan)
