@@ -4,7 +4,8 @@ Usage: python benchmarks/peers.py EMODB_MANIFEST PEERS_BIN [--splits 0 1 2]
 
 PEERS_BIN is the `bin` folder of an environment with `nkululeko` and `autrainer[opensmile]`. Each
 tool extracts ComParE functionals, and trains nine networks of two hidden layers for up to 30
-epochs. Each peer has the settings under which it ran fastest. Run it on an idle machine.
+epochs. All extract on every core. autrainer logs to no MLflow, and keeps no checkpoint of each
+epoch. Run it on an idle machine.
 """
 
 import argparse

@@ -66,8 +66,15 @@ def timed(*command, **environment):
 
 
 def run_script(args, dev, test, seed):
-    kind, trials, space = SETTINGS[args.model]
-    options = ["--trials", trials, "--epochs", space["epochs"], "--patience", space["patience"]]
+    kind, _, space = SETTINGS[args.model]
+    options = [
+        "--trials",
+        args.trials,
+        "--epochs",
+        space["epochs"],
+        "--patience",
+        space["patience"],
+    ]
     result, _ = timed(
         *(args.script, args.manifest, kind, "--dev", dev, "--test", test, *options),
         *("--seed", seed),
@@ -86,8 +93,8 @@ def seconds_to_reach(score, home, started):
 
 
 def run_eartune(args, dev, test, seed, script):
-    _, trials, space = SETTINGS[args.model]
-    settings = {"model": args.model, "trials": trials, "seed": seed, "space": SHARED_SPACE | space}
+    space = SHARED_SPACE | SETTINGS[args.model][2]
+    settings = {"model": args.model, "trials": args.trials, "seed": seed, "space": space}
     return cold_study(args.manifest, dev, test, settings, script and script["dev_uar"])
 
 
@@ -116,7 +123,9 @@ def main():
     parser.add_argument("model", choices=SETTINGS)
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2], choices=range(3))
     parser.add_argument("--only", choices=sides)
+    parser.add_argument("--trials", type=int)
     args = parser.parse_args()
+    args.trials = args.trials or SETTINGS[args.model][1]
     results = {name: [] for name in sides if args.only in (None, name)}
     for split in args.splits:
         speakers, script = SPLITS[args.manifest.resolve().parent.name][split], None
