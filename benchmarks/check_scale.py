@@ -42,7 +42,8 @@ def write_corpus(folder: Path, rows: int) -> None:
 
 def check(folder: Path) -> None:
     started = time.perf_counter()
-    from eartune.data_io.checks import check_corpus, describe
+    from eartune.data_io.checks import check_corpus
+    from eartune.data_io.description import describe
     from eartune.data_io.sources import CorpusSource, load_corpus
     from eartune.data_io.splits import split_corpus
 

@@ -4,7 +4,7 @@ Usage: python benchmarks/study_speed.py MANIFEST PLAIN_STUDY_PY {dnn,lstm} [--sp
 
 The manifest lies in a folder named `emodb` or `ravdess`. Both sides get the same space, trial
 count, epoch cap and patience, and each split its own seed. `--only` runs one side, since the
-script takes a quarter of an hour for `lstm` on EmoDB. Run it on an idle machine.
+script takes twenty minutes for `lstm` on EmoDB. Run it on an idle machine.
 """
 
 import argparse
@@ -124,15 +124,17 @@ def main():
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2], choices=range(3))
     parser.add_argument("--only", choices=sides)
     parser.add_argument("--trials", type=int)
+    parser.add_argument("--seed", type=int, help="by default the split's number")
     args = parser.parse_args()
     args.trials = args.trials or SETTINGS[args.model][1]
     results = {name: [] for name in sides if args.only in (None, name)}
     for split in args.splits:
         speakers, script = SPLITS[args.manifest.resolve().parent.name][split], None
+        seed = split if args.seed is None else args.seed
         if "script" in results:
-            results["script"].append(script := run_script(args, *speakers, split))
+            results["script"].append(script := run_script(args, *speakers, seed))
         if "eartune" in results:
-            results["eartune"].append(run_eartune(args, *speakers, split, script))
+            results["eartune"].append(run_eartune(args, *speakers, seed, script))
         for name, own in results.items():
             print(name, speakers, {key: round(at, 3) for key, at in own[-1].items()}, flush=True)
     walls = {name: fmean(at["wall_s"] for at in own) for name, own in results.items()}

@@ -7,11 +7,8 @@ import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpus import PARTS, Corpus
-from eartune.data_io.description import Description, describe
 from eartune.data_io.shortcuts import find_shortcuts
 from eartune.data_io.splits import Split
-
-__all__ = ["Description", "Finding", "check_corpus", "describe"]
 
 SILENT_LEVEL = -70.0
 CLIPPED_SHARE = 0.01

@@ -1,4 +1,4 @@
-"""Finding the files that a table names."""
+"""Finding the files that a table names, or that a folder holds."""
 
 import glob
 import os
@@ -86,6 +86,20 @@ class FileFinder:
                 loose = f"/{_loosely(entry)}"
                 listing[loose] = "" if loose in listing else entry
         return self._listings[folder]
+
+
+def list_files(folder: Path) -> list[Path]:
+    """Every file below a folder but hidden ones, through links too, each folder once."""
+    files, seen = [], set()
+    for root, folders, names in os.walk(folder, followlinks=True):
+        here = Path(root)
+        if here.resolve() in seen:
+            folders.clear()
+            continue
+        seen.add(here.resolve())
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        files += [here / name for name in sorted(names) if not name.startswith(".")]
+    return files
 
 
 def _slashed(name: str) -> str:

@@ -12,12 +12,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from eartune.data_io import manifest
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import Problem, raise_problems, suggestion
-from eartune.data_io.labels import align_classes, fold, map_labels
+from eartune.data_io.labels import fold, map_labels
 from eartune.data_io.overlaps import OverlapOptions, read_overlaps
 from eartune.data_io.survey import Progress, survey
 from eartune.data_io.tables import Table
-
-__all__ = ["CorpusSource", "align_classes", "load_corpus", "read_corpus"]
 
 
 def _as_text(value: object) -> object:

@@ -18,9 +18,7 @@ from eartune.data_io.cells import Doubles, is_missing, parse_numbers, parse_plai
 from eartune.data_io.errors import InputError, Problem, raise_problems, suggestion
 from eartune.data_io.files import atomic
 from eartune.data_io.limits import MAX_ROWS
-from eartune.data_io.sheets import Sheet, read_sheets, read_text
-
-__all__ = ["Table", "header_key", "read_table", "read_text", "write_csv"]
+from eartune.data_io.sheets import Sheet, read_sheets
 
 _HEADER_WITHIN = 100
 _CELLS_AT_ONCE = 200_000

@@ -1,6 +1,5 @@
 """Recursive feature elimination by the weights of a linear SVM with the hinge loss."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.models.gram import MOST_EXAMPLES
-from eartune.models.svm import ABSENT, solve_dual
+from eartune.models.svm import solve_dual, solve_primal
 
 Doubles = npt.NDArray[np.float64]
 
@@ -61,7 +60,8 @@ def eliminate(
     for size in sizes:
         columns, dropped = columns[:size], features[columns[size:]]
         if products is None:
-            weights, bias = _solve_primal(features[columns].T, labels, importance, cost, classes)
+            kept = features[columns].T
+            weights, bias = solve_primal(kept, labels, importance, cost, classes, "hinge")
         else:
             products -= dropped.T @ dropped
             duals, bias = solve_dual(products, labels, importance, cost, classes)
@@ -78,19 +78,3 @@ def ranking(stages: Sequence[Indices]) -> Indices:
     for columns in stages[1:]:
         order[: len(columns)] = columns
     return order
-
-
-def _solve_primal(
-    vectors: Doubles, labels: Indices, importance: Floats, cost: float, classes: int
-) -> tuple[Doubles, Floats]:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
-
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine = LinearSVC(C=cost, loss="hinge", tol=1e-3, random_state=0)
-        machine.fit(vectors, labels, importance)
-    weights, bias = np.zeros((vectors.shape[1], classes)), np.full(classes, ABSENT, np.float32)
-    signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
-    weights[:, machine.classes_] = machine.coef_.T * signs
-    bias[machine.classes_] = machine.intercept_ * signs
-    return weights, bias

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
+import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.data_io.errors import EartuneError
@@ -158,23 +159,32 @@ def _fit_dual(
     return {"kernel": duals[used], "bias": bias, "support": support, "gamma": np.array(gamma)}
 
 
+def solve_primal(
+    examples: Any, labels: Indices, importance: Floats, cost: float, classes: int, loss: str
+) -> tuple[npt.NDArray[np.float64], Floats]:
+    """Each feature's weight in each class's decision value, and each class's bias."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.svm import LinearSVC
+
+    machine = LinearSVC(C=cost, loss=loss, dual=loss == "hinge", tol=1e-3, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        machine.fit(examples, labels, importance)
+    weights, bias = np.zeros((examples.shape[1], classes)), np.full(classes, ABSENT, np.float32)
+    signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
+    weights[:, machine.classes_] = machine.coef_.T * signs
+    bias[machine.classes_] = machine.intercept_ * signs
+    return weights, bias
+
+
 def _fit_primal(
     data: TrainingData, params: Params, mixing: Any, labels: Indices, importance: Floats
 ) -> Weights:
     from scipy import sparse
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
 
     matrices = [cast(Vectors, own).matrix() for own in data.train]
-    stack = sparse.vstack if sparse.issparse(matrices[0]) else np.vstack
-    examples, is_dual = stack(matrices), params["loss"] == "hinge"
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine = LinearSVC(
-            C=params["C"], loss=params["loss"], dual=is_dual, tol=1e-3, random_state=0
-        ).fit(mixing @ examples if params["mixup_k"] else examples, labels, importance)
-    kernel = np.zeros((examples.shape[1], data.classes), np.float32)
-    bias = np.full(data.classes, ABSENT, np.float32)
-    signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
-    kernel[:, machine.classes_] = machine.coef_.T * signs
-    bias[machine.classes_] = machine.intercept_ * signs
-    return {"kernel": kernel, "bias": bias}
+    real = (sparse.vstack if sparse.issparse(matrices[0]) else np.vstack)(matrices)
+    examples = mixing @ real if params["mixup_k"] else real
+    kernel, bias = solve_primal(
+        examples, labels, importance, params["C"], data.classes, params["loss"]
+    )
+    return {"kernel": kernel.astype(np.float32), "bias": bias}

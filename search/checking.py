@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from eartune.data_io.checks import Description, Finding, check_corpus, describe
+from eartune.data_io.checks import Finding, check_corpus
+from eartune.data_io.description import Description, describe
 from eartune.features.extraction import given_features
 from eartune.search.home import Home
 from eartune.search.plan import StudyLike, make_plan

@@ -1,6 +1,5 @@
 """Scoring registered models on held-out examples. Nothing else reads a test part's labels."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from eartune.models.evaluation.results import Comparison, Evaluation
 from eartune.search.checkpoints import identities
 from eartune.search.extracting import features_of
 from eartune.search.failures import explained
+from eartune.search.home import Home
 from eartune.search.model import HomeLike, Model, load_model
 from eartune.search.plan import read
 from eartune.search.progress import say
@@ -99,16 +99,12 @@ def recorded(model: Model, examples: Sequence[tuple[str, str]]) -> tuple[Corpus,
 def own_source(model: Model) -> CorpusSource:
     record = model.classifier.record
     source = CorpusSource(**record.study["corpora"][record.corpus])
-    return moved(source, Path(record.home), model.home.path)
+    return moved(source, record.home, model.home)
 
 
-def moved(source: CorpusSource, old_home: Path, home: Path) -> CorpusSource:
-    """The source where it is now, if its files have moved along with the home."""
-    paths = {key: path for key, path in source if isinstance(path, Path)}
-    beside = {
-        key: (home / os.path.relpath(path, old_home)).resolve() for key, path in paths.items()
-    }
-    return source.model_copy(update={key: path for key, path in beside.items() if path.exists()})
+def moved(source: CorpusSource, old_home: str, home: Home) -> CorpusSource:
+    paths = {key: home.follow(path, old_home) for key, path in source if isinstance(path, Path)}
+    return source.model_copy(update=paths)
 
 
 def _other(model: Model, path: Path) -> Corpus:

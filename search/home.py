@@ -39,6 +39,11 @@ class Home:
         if not (self.path / "home.json").exists():
             self.write("home.json", {"format": FORMAT})
 
+    def follow(self, path: Path, old_home: str) -> Path:
+        """Where a file is now, if it has moved along with the home."""
+        beside = (self.path / os.path.relpath(path, old_home)).resolve()
+        return beside if beside.exists() else path
+
     def database_url(self, name: str) -> str:
         return f"sqlite:///{quote((self.path / name).as_posix(), safe='/: ')}"
 

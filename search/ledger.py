@@ -107,7 +107,9 @@ class Ledger:
         )
         self._study_id = storage.get_study_id_from_name(study.study_name)
         if stored := study.user_attrs.get("eartune"):
-            refuse_changes(plan, stored["id"], stored["settings"])
+            refuse_changes(
+                plan, stored, "Undo that to resume it, or give this study another `name`."
+            )
         elif storage.get_n_trials(self._study_id):
             raise InputError(f"another program's study is named {plan.study.name}: rename yours")
         else:

@@ -13,7 +13,8 @@ from pydantic import ValidationError
 
 from eartune.data_io.corpus import Corpus, Indices
 from eartune.data_io.errors import InputError, raise_problems, suggestion
-from eartune.data_io.sources import CorpusSource, align_classes, load_corpus
+from eartune.data_io.labels import align_classes
+from eartune.data_io.sources import CorpusSource, load_corpus
 from eartune.data_io.splits import Split, grouped_folds, most_folds, split_corpus
 from eartune.data_io.tables import read_table
 from eartune.features.cache import cache_folder

@@ -1,7 +1,6 @@
 """Training a finished trial again from its record. Nothing is logged or registered."""
 
 import math
-import os
 import re
 import statistics
 from dataclasses import dataclass, replace
@@ -145,18 +144,12 @@ def _find(run: str, home: Home) -> tuple[optuna.Study, Trial]:
 def _plan(stored: optuna.Study, home: Home) -> Plan:
     """The study as it was run, wherever its project is now."""
     record = stored.user_attrs["eartune"]
-    study, old_home = Study(**record["study"]), Path(record["home"])
-    corpora = {name: moved(source, old_home, home.path) for name, source in study.corpora.items()}
-    select = study.select
-    if select and (beside := (home.path / os.path.relpath(select, old_home)).resolve()).exists():
-        select = beside
+    study, old_home = Study(**record["study"]), record["home"]
+    corpora = {name: moved(source, old_home, home) for name, source in study.corpora.items()}
+    select = study.select and home.follow(study.select, old_home)
     now = {"corpora": corpora, "select": select, "folds": record["settings"]["folds"]}
     plan = make_plan(study.model_copy(update=now), home)
-    try:
-        refuse_changes(plan, record["id"], record["settings"])
-    except InputError as error:
-        changes = str(error).rpartition("\n")[0]  # its last line says how to resume
-        raise InputError(f"{changes}\nUndo that to run its trials again.") from None
+    refuse_changes(plan, record, "Undo that to run its trials again.")
     return plan
 
 

@@ -44,11 +44,12 @@ def remember_examples(plan: Plan, study_id: str) -> None:
     plan.home.write(f"examples/{study_id}.json", marks)
 
 
-def refuse_changes(plan: Plan, study_id: str, old: Mapping[str, Any]) -> None:
-    if not (changes := list(_differences(old, settings_of(plan)))):
+def refuse_changes(plan: Plan, stored: Mapping[str, Any], advice: str) -> None:
+    """`stored` is what the study's first launch recorded."""
+    if not (changes := list(_differences(stored["settings"], settings_of(plan)))):
         return
     examples = _examples(plan)
-    for corpus, marks in plan.home.read(f"examples/{study_id}.json").items():
+    for corpus, marks in plan.home.read(f"examples/{stored['id']}.json").items():
         now, known = examples.get(corpus, {}), set(marks)
         if new := [place for mark, place in now.items() if mark not in known]:
             rows = ", ".join(f"row {row} ({name})" for row, name in sorted(new)[:NAMED])
@@ -57,7 +58,7 @@ def refuse_changes(plan: Plan, study_id: str, old: Mapping[str, Any]) -> None:
     raise InputError(
         f"the study {plan.study.name} was started with other settings or data:\n"
         + "".join(f"  {change}\n" for change in changes)
-        + "Undo that to resume it, or give this study another `name`."
+        + advice
     )
 
 

@@ -9,7 +9,8 @@ from jinja2 import Environment, PackageLoader
 
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
-from eartune.data_io.sources import CorpusSource, align_classes, read_corpus
+from eartune.data_io.labels import align_classes
+from eartune.data_io.sources import CorpusSource, read_corpus
 from eartune.features.whisper.embeddings import Embeddings
 from eartune.search.study import Study
 

@@ -18,8 +18,8 @@ from pydantic import (
 
 from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.limits import MAX_STUDY_BYTES
+from eartune.data_io.sheets import read_text
 from eartune.data_io.sources import CorpusSource
-from eartune.data_io.tables import read_text
 from eartune.models.evaluation.scores import Metric
 
 MAX_TRIALS = 1_000_000

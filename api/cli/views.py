@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from eartune.cli.console import cell, table
 
 if TYPE_CHECKING:
-    from eartune.data_io.checks import Description
+    from eartune.data_io.description import Description
     from eartune.models.evaluation.results import Evaluation
     from eartune.search.checking import Checked
     from eartune.search.ledger import Trial

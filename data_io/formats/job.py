@@ -1,6 +1,5 @@
 """What every format's reader is given, and what it declares."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -12,6 +11,7 @@ import pandas as pd
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.formats.recordings import Recordings
 from eartune.data_io.manifest import PART_NAMES
+from eartune.data_io.paths import list_files
 
 
 @dataclass
@@ -86,20 +86,6 @@ class Format:
 def with_suffix(suffix: str) -> Callable[[Job], list[Path]]:
     """Finds files by their suffix, or by that bare name, which Kaldi recipes use."""
     return lambda job: [p for p in job.files if p.name.casefold().rpartition(".")[2] == suffix]
-
-
-def list_files(folder: Path) -> list[Path]:
-    """Every file below a folder but hidden ones, through links too, each folder once."""
-    files, seen = [], set()
-    for root, folders, names in os.walk(folder, followlinks=True):
-        here = Path(root)
-        if here.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(here.resolve())
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        files += [here / name for name in sorted(names) if not name.startswith(".")]
-    return files
 
 
 def head(path: Path) -> str:

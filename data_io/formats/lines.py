@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.errors import Problem, raise_problems
-from eartune.data_io.tables import Table, read_text
+from eartune.data_io.sheets import read_text
+from eartune.data_io.tables import Table
 
 Records = Mapping[int, Sequence[str]]
 
@@ -40,7 +41,7 @@ def timed_rows(path: Path, records: Records, names: Sequence[str], *, needed: in
         reported = {number for number, _ in problems}
         untimed = rows.index[rows["start"].isna() | rows["end"].isna()]
         problems += [(n, "has no start or no end") for n in untimed if n not in reported]
-    raise_problems(path, sorted(problems, key=lambda problem: int(problem[0] or 0)))
+    raise_problems(path, problems)
     return rows
 
 

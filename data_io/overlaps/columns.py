@@ -80,8 +80,7 @@ def raise_all(*tables: Table | None) -> None:
         if table is None:
             continue
         try:
-            by_row = sorted(table.problems, key=lambda p: p[0] if isinstance(p[0], int) else 0)
-            raise_problems(table.path, by_row)
+            raise_problems(table.path, table.problems)
         except InputError as error:
             messages.append(str(error))
     if messages:

@@ -8,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from eartune.data_io.checks import FEW_EXAMPLES
 from eartune.data_io.corpus import Corpus, Floats, Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.models.evaluation import intervals, scores
-
-FEW_EXAMPLES = 5
 
 
 @dataclass(frozen=True, repr=False)

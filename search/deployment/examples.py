@@ -14,6 +14,7 @@ from eartune.data_io import manifest
 from eartune.data_io.audio import AUDIO_SUFFIXES, AudioError, probe
 from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
+from eartune.data_io.paths import list_files
 from eartune.data_io.survey import survey
 from eartune.data_io.tables import Table
 from eartune.features.cache import cache_folder
@@ -42,12 +43,7 @@ def audio_files(path: Path) -> list[Path]:
     """The file, or those under the folder. Hidden ones, such as macOS's `._a.wav`, are no audio."""
     if not path.is_dir():
         return [path]
-    found = (file for file in path.rglob("*") if file.suffix.lower() in AUDIO_SUFFIXES)
-    return sorted(
-        file
-        for file in found
-        if not file.is_dir() and not any(part[0] == "." for part in file.relative_to(path).parts)
-    )
+    return sorted(file for file in list_files(path) if file.suffix.lower() in AUDIO_SUFFIXES)
 
 
 def read_utterances(source: Source, classifier: Classifier, *, whole: bool) -> Corpus:

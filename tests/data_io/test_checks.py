@@ -8,7 +8,8 @@ import pytest
 import soundfile
 from scipy.stats import gaussian_kde
 
-from eartune.data_io.checks import check_corpus, describe
+from eartune.data_io.checks import check_corpus
+from eartune.data_io.description import describe
 from eartune.data_io.sources import CorpusSource, load_corpus
 from eartune.data_io.splits import split_corpus
 

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from eartune.data_io.corpus import Clip
 from eartune.data_io.errors import InputError
-from eartune.data_io.sources import CorpusSource, align_classes, load_corpus, read_corpus
+from eartune.data_io.labels import align_classes
+from eartune.data_io.sources import CorpusSource, load_corpus, read_corpus
 
 
 def noise(path, seed):

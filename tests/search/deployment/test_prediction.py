@@ -41,6 +41,15 @@ def test_files_folders_manifests_and_arrays_agree_with_evaluation(svm, manifest,
     assert shares(svm.predict(arrays, RATE)) == pytest.approx(shares(listed)[:2], abs=1e-5)
 
 
+def test_a_folder_is_searched_through_links_and_without_hidden_files(svm, wavs, tmp_path):
+    for name in ("calls/a.wav", "calls/._a.wav", "store/b.wav"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(wavs[0], tmp_path / name)
+    (tmp_path / "calls" / "linked").symlink_to(tmp_path / "store")
+    found = svm.predict(tmp_path / "calls").index.tolist()
+    assert found == [f"{tmp_path}/calls/a.wav", f"{tmp_path}/calls/linked/b.wav"]
+
+
 def test_a_manifest_names_segments_and_channels(svm, wavs, tmp_path):
     left, right = (soundfile.read(wav, dtype="int16")[0][:12_000] for wav in wavs[:2])
     soundfile.write(tmp_path / "both.wav", np.c_[left, right], RATE)
