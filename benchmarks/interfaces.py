@@ -1,4 +1,4 @@
-"""Every command through the CLI and through Python, and the server, beside what each cannot avoid.
+"""Commands through the CLI and through Python, and the server, beside what each cannot avoid.
 
 Usage: python benchmarks/interfaces.py MANIFEST
 
@@ -11,12 +11,10 @@ openSMILE's time for its clips and its trials' own training time, both spread ov
 import argparse
 import importlib
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from contextlib import chdir, redirect_stderr
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +22,7 @@ import opensmile
 import pandas as pd
 import soundfile
 import yaml
+from processes import run, seconds
 from serving import ask
 
 import eartune
@@ -41,22 +40,10 @@ LIBRARIES = {
 SEARCH = "optuna mlflow"
 
 
-def seconds(job, *arguments):
-    started = time.perf_counter()
-    job(*arguments)
-    return time.perf_counter() - started
-
-
-def python(*words):
-    done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr[-3000:])
-
-
 @cache
 def import_seconds(libraries):
     modules = ", ".join(LIBRARIES[name] for name in libraries.split())
-    return seconds(python, "-c", f"import os, {modules}; os._exit(0)")
+    return seconds(run, sys.executable, "-c", f"import os, {modules}; os._exit(0)")
 
 
 def smile_seconds(signals):
@@ -96,7 +83,7 @@ def jobs(clips, per_clip, windows, per_window):
     yield "check svm.yaml", lambda: eartune.check("svm.yaml"), "pandas sklearn", None
     for model, library in (("svm", "sklearn"), ("dnn", "keras"), ("lstm", "keras")):
         study = f"{model}.yaml"
-        search = lambda study=study: eartune.run_study(study)  # noqa: E731
+        search = partial(eartune.run_study, study)
         yield f"search {study}", search, f"{SEARCH} {library}", trained(study)
     yield "trials", eartune.list_trials, "optuna", None
     yield "models", eartune.list_models, "mlflow", None
@@ -163,7 +150,7 @@ def measure(root, table):
     print(f"\n{len(table)} clips: seconds by the CLI, by Python, and at the floor")
     for command, call, libraries, work in listed:
         with chdir(root / "cli"):
-            times = [seconds(python, "-m", "eartune", *command.split())]
+            times = [seconds(run, sys.executable, "-m", "eartune", *command.split())]
             floor = import_seconds(libraries) + (work() if work else 0)
         with chdir(root / "python"), Path("log").open("a") as log, redirect_stderr(log):
             times += [seconds(call) if call else np.nan, floor]

@@ -11,26 +11,16 @@ epoch. Run it on an idle machine.
 import argparse
 import configparser
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 
 import pandas as pd
 import yaml
+from processes import run, seconds
 from study_speed import SPLITS, cold_study
 
 RATES, WIDTHS, EPOCHS, BATCH, DROPOUT = [1e-4, 1e-3, 1e-2], [64, 128, 256], 30, 32, 0.2
-
-
-def seconds(folder, *command):
-    started = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stdout[-2000:] + done.stderr[-3000:])
-    return time.perf_counter() - started
 
 
 def nkululeko(args, folder, dev, test):
@@ -53,14 +43,20 @@ def nkululeko(args, folder, dev, test):
             "FEATS": {"type": ["os"], "set": "ComParE_2016", "scale": "standard"},
             "MODEL": {"type": "mlp", "device": "cpu", "drop": DROPOUT, "n_jobs": os.cpu_count()},
             "OPTIM": {
-                **{"model": "mlp", "metric": "uar", "nlayers": [2], "nnodes": WIDTHS},
-                **{"lr": RATES, "bs": [BATCH]},
+                "model": "mlp",
+                "metric": "uar",
+                "nlayers": [2],
+                "nnodes": WIDTHS,
+                "lr": RATES,
+                "bs": [BATCH],
             },
         }
     )
     with (folder / "optim.ini").open("w") as file:
         settings.write(file)
-    wall = seconds(folder, args.peers / "python", "-m", "nkululeko.optim", "--config", "optim.ini")
+    wall = seconds(
+        run, args.peers / "python", "-m", "nkululeko.optim", "--config", "optim.ini", cwd=folder
+    )
     scores = pd.read_csv(folder / "out" / "optimization_results_mlp.csv")["score"]
     assert len(scores) == len(RATES) * len(WIDTHS)
     # It picks its winner by the test score, which flatters it.
@@ -79,31 +75,44 @@ def autrainer(args, folder, dev, test):
     files = {
         "config": {
             "defaults": ["_autrainer_", "_self_"],
-            **{"results_dir": "results", "experiment_id": "out", "device": "cpu"},
-            **{"iterations": EPOCHS, "save_frequency": EPOCHS, "progress_bar": False},
+            "results_dir": "results",
+            "experiment_id": "out",
+            "device": "cpu",
+            "iterations": EPOCHS,
+            "save_frequency": EPOCHS,
+            "progress_bar": False,
             "hydra": {"sweeper": {"params": sweep | {"optimizer": "Adam"}}},
         },
         "dataset/Speech": {
-            **{"id": "Speech", "_target_": "autrainer.datasets.BaseClassificationDataset"},
-            **{"path": "data", "index_column": "file", "target_column": "label"},
-            **{"features_subdir": "ComParE_2016", "file_type": "npy"},
+            "id": "Speech",
+            "_target_": "autrainer.datasets.BaseClassificationDataset",
+            "path": "data",
+            "index_column": "file",
+            "target_column": "label",
+            "features_subdir": "ComParE_2016",
+            "file_type": "npy",
             "file_handler": "autrainer.datasets.utils.NumpyFileHandler",
             "criterion": "autrainer.criterions.BalancedCrossEntropyLoss",
-            **{"metrics": ["autrainer.metrics.UAR"], "tracking_metric": "autrainer.metrics.UAR"},
+            "metrics": ["autrainer.metrics.UAR"],
+            "tracking_metric": "autrainer.metrics.UAR",
             "transform": {"type": "tabular", "base": ["autrainer.transforms.Standardizer"]},
         },
     }
     for width in WIDTHS:
         files[f"model/Wide{width}"] = {
-            **{"id": f"Wide{width}", "_target_": "autrainer.models.FFNN", "input_size": 6373},
-            **{"hidden_size": width, "num_layers": 3, "dropout": DROPOUT},
+            "id": f"Wide{width}",
+            "_target_": "autrainer.models.FFNN",
+            "input_size": 6373,
+            "hidden_size": width,
+            "num_layers": 3,
+            "dropout": DROPOUT,
             "transform": {"type": "tabular"},
         }
     for name, content in files.items():
         (path := folder / "conf" / f"{name}.yaml").parent.mkdir(parents=True, exist_ok=True)
         path.write_text(yaml.safe_dump(content, sort_keys=False))
-    wall = seconds(folder, args.peers / "autrainer", "preprocess", "-n", str(os.cpu_count()))
-    wall += seconds(folder, args.peers / "autrainer", "train")
+    wall = seconds(run, args.peers / "autrainer", "preprocess", "-n", os.cpu_count(), cwd=folder)
+    wall += seconds(run, args.peers / "autrainer", "train", cwd=folder)
 
     def uar(path):
         return yaml.safe_load(path.read_text())["uar"]["all"]
@@ -112,7 +121,7 @@ def autrainer(args, folder, dev, test):
         path.parents[1] for path in sorted(folder.glob("results/out/training/*/_best/dev.yaml"))
     ]
     assert len(runs) == len(RATES) * len(WIDTHS)
-    best = max(runs, key=lambda run: uar(run / "_best" / "dev.yaml"))
+    best = max(runs, key=lambda own: uar(own / "_best" / "dev.yaml"))
     return {"wall_s": wall, "test_uar": uar(best / "_test" / "test_holistic.yaml")}
 
 

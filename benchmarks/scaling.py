@@ -9,7 +9,6 @@ import argparse
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
 
@@ -17,6 +16,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import yaml
+from processes import watch
 
 USUAL = {"examples": 2000, "trials": 10, "classes": 4, "corpora": 2}
 FEATURES, SPEAKERS = 88, 20
@@ -40,13 +40,9 @@ def write_study(folder, model, examples, trials, classes, corpora):
 def search(folder):
     """Wall seconds, and the peak memory of the coordinator and of the largest worker."""
     words = [sys.executable, "-m", "eartune", "search", "study.yaml", "--home", "home"]
-    started, peaks = time.perf_counter(), {}
+    started = time.perf_counter()
     process = psutil.Popen(words, cwd=folder, stdout=DEVNULL, stderr=DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            for own in [process, *process.children()]:
-                peaks[own.pid] = max(peaks.get(own.pid, 0), own.memory_info().rss / 1e6)
-        time.sleep(0.1)
+    _, peaks = watch(process)
     assert process.returncode == 0
     return time.perf_counter() - started, peaks.pop(process.pid), max(peaks.values())
 

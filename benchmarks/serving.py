@@ -21,6 +21,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 import psutil
 import soundfile
+from processes import watch
 
 import eartune
 from eartune.data_io.synthetic import addressee
@@ -75,14 +76,9 @@ def load(url: str, model: eartune.Model, wavs: list[Path], requests: int) -> Non
 
 def command(what: str, *words: object) -> None:
     """The CPU time and peak memory of the command's own process and of its workers."""
-    start, cpu, peak = time.perf_counter(), {}, {}
+    start = time.perf_counter()
     process = psutil.Popen([*EARTUNE, *map(str, words)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            for own in [process, *process.children(recursive=True)]:
-                cpu[own.pid] = sum(own.cpu_times()[:2])
-                peak[own.pid] = max(peak.get(own.pid, 0), own.memory_info().rss / 1e6)
-        time.sleep(0.1)
+    cpu, peak = watch(process)
     print(
         f"{what}: status {process.returncode}, {time.perf_counter() - start:.1f} s wall, "
         f"{sum(cpu.values()):.1f} s CPU, {peak[process.pid]:.0f} MB, {sum(peak.values()):.0f} MB "

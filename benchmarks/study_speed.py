@@ -12,7 +12,6 @@ import json
 import math
 import os
 import resource
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ from pathlib import Path
 from statistics import fmean
 
 import optuna
+from processes import run
 
 # Dev and test speakers.
 SPLITS = {
@@ -51,18 +51,11 @@ SETTINGS = {
 def timed(*command, **environment):
     """The JSON on the command's last line, with its wall and CPU seconds."""
     started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
-    done = subprocess.run(
-        [sys.executable, *map(str, command)],
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-    )
-    if done.returncode:
-        sys.exit(done.stderr[-3000:])
+    printed = run(sys.executable, *command, env=os.environ | environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     times = {"wall_s": time.perf_counter() - started, "cpu_s": cpu}
-    return json.loads(done.stdout.splitlines()[-1]), times
+    return json.loads(printed.splitlines()[-1]), times
 
 
 def run_script(args, dev, test, seed):

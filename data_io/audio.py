@@ -42,6 +42,10 @@ class AudioError(InputError):
         return f"{self.file} {self.reason}"
 
 
+def is_audio(path: Path) -> bool:
+    return path.suffix.casefold() in AUDIO_SUFFIXES
+
+
 def read_clip(clip: Clip, rate: int | None = None) -> tuple[Floats, int]:
     """The clip's finite samples, at `rate` or else the file's own, and that rate."""
     with _opened(clip.file) as decoder:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from eartune.data_io.audio import is_audio
 from eartune.data_io.errors import InputError
 from eartune.data_io.formats.job import Format, Job, some
-from eartune.data_io.formats.recordings import is_audio
 
 _FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9][0-9]?))?\}")
 _SUFFIX = r"\.[a-z][a-z0-9]{1,7}"

@@ -6,12 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from eartune.data_io.audio import AUDIO_SUFFIXES
+from eartune.data_io.audio import is_audio
 from eartune.data_io.errors import InputError
-
-
-def is_audio(path: Path) -> bool:
-    return path.suffix.casefold() in AUDIO_SUFFIXES
 
 
 def audio_stem(path: Path) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import AUDIO_SUFFIXES
+from eartune.data_io.audio import is_audio
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.activity import FRAMES, find_speech, measure
@@ -79,7 +79,7 @@ def _listen(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
 
 def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words | None]:
     names = Names()
-    if call.suffix.lower() in AUDIO_SUFFIXES:
+    if is_audio(call):
         tracks = stereo_tracks(call)
         if words is None:
             return {call.stem: tracks}, None

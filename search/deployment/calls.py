@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.audio import AUDIO_SUFFIXES
+from eartune.data_io.audio import is_audio
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps
@@ -39,7 +39,7 @@ def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus
         f"this model reads the speakers' words, which {call} does not hold: add --words words.csv "
         "(`eartune align` makes one from a transcript)"
     )
-    if needs.text and words is None and call.suffix.lower() in AUDIO_SUFFIXES:
+    if needs.text and words is None and is_audio(call):
         raise no_words
     source = record.study["corpora"][record.corpus]
     options = {key: value for key, value in source.items() if key in OverlapOptions.model_fields}

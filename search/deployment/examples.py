@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io import manifest
-from eartune.data_io.audio import AUDIO_SUFFIXES, AudioError, probe
+from eartune.data_io.audio import AudioError, is_audio, probe
 from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.paths import list_files
@@ -43,7 +43,7 @@ def audio_files(path: Path) -> list[Path]:
     """The file, or those under the folder. Hidden ones, such as macOS's `._a.wav`, are no audio."""
     if not path.is_dir():
         return [path]
-    return sorted(file for file in list_files(path) if file.suffix.lower() in AUDIO_SUFFIXES)
+    return sorted(filter(is_audio, list_files(path)))
 
 
 def read_utterances(source: Source, classifier: Classifier, *, whole: bool) -> Corpus:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import AUDIO_SUFFIXES, probe
+from eartune.data_io.audio import is_audio, probe
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
 from eartune.data_io.tables import write_csv
@@ -82,7 +82,7 @@ def recording_seconds(corpora: Sequence[Corpus]) -> Iterator[float]:
     for corpus in corpora:
         if corpus.unit != "dialogue":
             files |= {clip.file: None for clips in corpus.examples["clips"] for clip in clips}
-        elif corpus.source.suffix.lower() in AUDIO_SUFFIXES:
+        elif is_audio(corpus.source):
             yield probe(corpus.source).seconds
         else:
             yield from [0.1] * max(corpus.examples["group"].nunique(), 1)

@@ -133,7 +133,7 @@ def rendered(figure: Figure, kind: str, dpi: int = 300) -> bytes:
     file = io.BytesIO()
     with rc_context(_SAVING), warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(file, format=kind, dpi=dpi, metadata=_UNDATED[kind])
-    figure.set_layout_engine(None)  # the next format keeps this layout, at half the cost
+    figure.set_layout_engine(None)  # the next format keeps this layout
     if kind == "pdf" and any("missing from font" in str(own.message) for own in caught):
         say("Note: the font of PNG and PDF figures lacks some characters of your labels.")
     return file.getvalue()
