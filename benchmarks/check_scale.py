@@ -21,8 +21,8 @@ ROWS_PER_SPEAKER = 100
 
 
 def write_corpus(folder: Path, rows: int) -> None:
+    from eartune.data_io.corpora.memory import ClipFacts, ClipMemory, clip_stamps
     from eartune.data_io.corpus import Clip
-    from eartune.data_io.memory import ClipFacts, ClipMemory, clip_stamps
 
     random = np.random.default_rng(0)
     facts = {}
@@ -42,10 +42,10 @@ def write_corpus(folder: Path, rows: int) -> None:
 
 def check(folder: Path) -> None:
     started = time.perf_counter()
-    from eartune.data_io.checks import check_corpus
-    from eartune.data_io.description import describe
-    from eartune.data_io.sources import CorpusSource, load_corpus
-    from eartune.data_io.splits import split_corpus
+    from eartune.data_io.checks.description import describe
+    from eartune.data_io.checks.findings import check_corpus
+    from eartune.data_io.corpora.sources import CorpusSource, load_corpus
+    from eartune.data_io.splits.parts import split_corpus
 
     source = CorpusSource(manifest=folder / "manifest.csv")
     corpus = load_corpus("synthetic", source, folder / "memory")

@@ -64,15 +64,15 @@ def faults() -> None:
 def speed(rounds: int, trials: int) -> None:
     """Every trial does the same work, and the two take turns, so that noise falls on both.
     The clock starts when each worker has finished a trial: Dask's workers are warm by then."""
-    from eartune.search.ledger import Ledger, Trial
+    from eartune.search.engine.trial_store import Trial, TrialStore
 
-    told, tell = list[float](), Ledger.tell
+    told, tell = list[float](), TrialStore.tell
 
-    def timed(ledger: Ledger, trial: Trial) -> None:
+    def timed(ledger: TrialStore, trial: Trial) -> None:
         tell(ledger, trial)
         told.append(time.monotonic())
 
-    Ledger.tell = timed  # type: ignore[assignment]
+    TrialStore.tell = timed  # type: ignore[assignment]
     space = {"epochs": 20, "patience": 20, "width": 32, "window": 1.0, "mixup_k": 1}
     settings = {"model": "lstm", "features": "egemaps-lld", "space": space, "prune": False}
     with project(speakers=8, clips=20) as folder, ExitStack() as stack:

@@ -11,19 +11,19 @@ import time
 from rig import project, write_study
 
 import eartune
-from eartune.search.ledger import Ledger, Trial
+from eartune.search.engine.trial_store import Trial, TrialStore
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    trials, clocks, tell = parser.parse_args().trials, [], Ledger.tell
+    trials, clocks, tell = parser.parse_args().trials, [], TrialStore.tell
 
-    def timed(ledger: Ledger, trial: Trial) -> None:
+    def timed(ledger: TrialStore, trial: Trial) -> None:
         tell(ledger, trial)
         clocks.append((time.monotonic(), time.process_time()))
 
-    Ledger.tell = timed  # type: ignore[assignment]
+    TrialStore.tell = timed  # type: ignore[assignment]
     with project() as folder:
         study = write_study(folder, "trivial", model="scripted:Scripted", trials=trials)
         assert len(eartune.run_study(study, workers=2).trials) == trials

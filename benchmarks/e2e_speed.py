@@ -18,7 +18,8 @@ from eartune.features.normalisation import Scaler
 from eartune.features.rows import Rows
 from eartune.models.family import TrainingData
 from eartune.models.networks.e2e import CONVOLUTIONS, EndToEnd
-from eartune.search.workers import open_workers
+from eartune.models.tasks.classification import Classification
+from eartune.search.executors.local import open_workers
 
 WINDOWS, RATE, CLASSES, EPOCHS, WIDTH, FILTERS = 1024, 16_000, 5, 6, 64, 16
 
@@ -44,7 +45,12 @@ def ours():
     }
     params |= {"learning_rate": 1e-3, "dropout": 0.2, "mixup_k": 0, "noise": 0, "window": 1}
     params |= {"width_1": WIDTH, "width_2": WIDTH, "filters": FILTERS, "epochs": EPOCHS}
-    ends, lesson = [], TrainingData([train], [labels], [dev], CLASSES, lambda _: 0)
+    ends, lesson = (
+        [],
+        TrainingData(
+            [train], [labels], [dev], Classification(tuple(map(str, range(CLASSES)))), lambda _: 0
+        ),
+    )
     EndToEnd().fit(lesson, params, 0, lambda _: ends.append(time.perf_counter()))
     return pace(ends)
 

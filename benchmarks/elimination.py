@@ -20,13 +20,13 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from eartune import Study
-from eartune.data_io.splits import grouped_folds
-from eartune.features.encoder import Encoder
+from eartune.data_io.splits.parts import grouped_folds
+from eartune.features.preprocessing import Preprocessor
 from eartune.models.elimination import eliminate, ranking
 from eartune.models.evaluation.scores import score
-from eartune.search.extracting import features_of
-from eartune.search.home import Home
-from eartune.search.plan import make_plan
+from eartune.search.executors.extraction import features_of
+from eartune.search.storage.home import Home
+from eartune.search.study.plan import make_plan
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def main() -> None:
         study = Study(task="benchmark", corpora={"corpus": {"manifest": args.manifest}})
         plan = make_plan(study, Home.at(home))
     corpus, (features,) = plan.corpora[0], features_of(plan.corpora, plan.frontend)
-    encoder = Encoder(("compare",)).normalised_on(
+    encoder = Preprocessor(("compare",)).normalised_on(
         features, plan.frontend, {"scaling": "z", "clip": 5}
     )
     vectors = encoder.vectors(features).dense()

@@ -18,8 +18,8 @@ import psutil
 from rig import project, write_study
 
 import eartune
+from eartune.data_io.corpora.memory import ClipFacts, ClipMemory, clip_stamps
 from eartune.data_io.corpus import Clip
-from eartune.data_io.memory import ClipFacts, ClipMemory, clip_stamps
 from eartune.features.cache import Store, cache_folder
 from eartune.features.sets import extractor_class
 

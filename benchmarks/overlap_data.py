@@ -16,7 +16,7 @@ import pandas as pd
 import soundfile
 
 from eartune.data_io.alignment import align
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps, read_overlaps
 from eartune.features.overlap_acoustic import OverlapAcoustic

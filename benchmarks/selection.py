@@ -15,13 +15,13 @@ import numpy as np
 import optuna
 
 import eartune
-from eartune.data_io.splits import grouped_folds, hold_out
+from eartune.data_io.splits.parts import grouped_folds, hold_out
 from eartune.models.classifier import mean_probabilities
 from eartune.models.evaluation.scores import score
-from eartune.search.extracting import features_of
-from eartune.search.home import Home
-from eartune.search.plan import make_plan
-from eartune.search.trial import run_trial
+from eartune.models.trial import run_trial
+from eartune.search.executors.extraction import features_of
+from eartune.search.storage.home import Home
+from eartune.search.study.plan import make_plan
 
 OUTER_FOLDS, INNER_FOLDS, ENSEMBLE = 5, 5, 3
 

@@ -14,7 +14,7 @@ from sklearn.model_selection import LeaveOneGroupOut
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip, Floats
 from eartune.features.whisper.embeddings import Embeddings
 

@@ -54,6 +54,8 @@ class Corpus:
     """Every column of the user's file, as text, for subgroup results."""
     values: pd.DataFrame
     """Precomputed features, as float32 with NaN for empty cells; no columns if there are none."""
+    notes: tuple[str, ...] = ()
+    """What the reader wants the user to know, such as which rows it left out."""
 
     def __len__(self) -> int:
         return len(self.examples)

@@ -11,10 +11,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import read_clip, resample
+from eartune.data_io.audio.signals import read_clip, resample
+from eartune.data_io.corpora.survey import clip_key
 from eartune.data_io.corpus import Clip, Corpus, Floats, Indices
 from eartune.data_io.errors import EartuneError, InputError, raise_problems
-from eartune.data_io.survey import clip_key
 from eartune.features.cache import Entry, Store, rows_of
 from eartune.features.extractor import Extractor
 from eartune.features.rows import Rows

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -31,12 +31,23 @@ class Extractor(BaseModel):
     """Whether manifest columns of the features' names stand in for extraction."""
     licence: ClassVar[str] = ""
     """Limits that pass to models made with these features."""
+    earlier: ClassVar[Mapping[str, Any]] = {}
+    """For each setting that was added after a release, the value that stands for what happened
+    before it existed. A class lists only the settings that it declares itself."""
 
     sample_rate: int = Field(16_000, ge=8_000, le=96_000)
 
     @classmethod
     def outputs(cls) -> tuple[str, ...]:
         return (*cls.vectors, *cls.frames)
+
+    @classmethod
+    def as_stored(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """A stored study's or model's settings, with `earlier` values for those that it lacks."""
+        completed: dict[str, Any] = {}
+        for ancestor in reversed(cls.__mro__):
+            completed.update(vars(ancestor).get("earlier", {}))
+        return completed | dict(settings)
 
     @property
     def frame_rate(self) -> float:

@@ -36,3 +36,6 @@ class Parameter:
     """Drawn once for each of `depth` layers, as NAME_1, NAME_2 and so on, unless `same_NAME`."""
     when: Callable[[Params], bool] | None = None
     """Whether it has any effect, given the parameters declared before it."""
+    earlier: Value | None = None
+    """The value that stands for what happened before this parameter existed. A stored study or
+    model that lacks the parameter takes this value, and so behaves as it did when it was made."""

@@ -3,13 +3,13 @@
 import numpy as np
 
 from eartune.data_io.corpus import Floats, Indices
-from eartune.models.family import softmax
+from eartune.models.tasks.classification import softmax
 
 TINY = np.finfo(np.float32).tiny
 TEMPERATURES = (0.01, 100.0)
 
 
-def cooled(probabilities: Floats, temperature: float) -> Floats:
+def apply_temperature(probabilities: Floats, temperature: float) -> Floats:
     return softmax(np.log(np.maximum(probabilities, TINY), dtype=np.float64) / temperature)
 
 

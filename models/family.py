@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Parameter, Params
 from eartune.features.plugins import find_class
 from eartune.features.sets import Kind
+from eartune.models.tasks.task import Task
 
 FAMILIES = {
     "svm": "eartune.models.svm:Svm",
@@ -34,11 +34,16 @@ class TrainingData:
     train: Sequence[Inputs]
     labels: Sequence[Indices]
     dev: Sequence[Inputs]
-    classes: int
+    task: Task
     score: Callable[[Sequence[Floats]], float]
     """The study's objective, from each corpus's dev probabilities."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What one trial works out for the next on the same data, such as a Gram matrix."""
+
+    @property
+    def classes(self) -> int:
+        """How many outputs the model needs."""
+        return len(self.task.names)
 
 
 class Epoch(NamedTuple):
@@ -86,8 +91,3 @@ def class_weights(labels: Indices, classes: int) -> Floats:
     """Weights with a mean of one over these labels, by which every class counts the same."""
     counts = np.bincount(labels, minlength=classes)
     return (len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)
-
-
-def softmax(logits: npt.NDArray[np.floating]) -> Floats:
-    powers = np.exp(logits - logits.max(1, keepdims=True))
-    return (powers / powers.sum(1, keepdims=True)).astype(np.float32)

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 from eartune.data_io.corpus import Floats
-from eartune.features.encoder import Encoder
 from eartune.features.extraction import Features
-from eartune.models.calibration import cooled
+from eartune.features.preprocessing import Preprocessor
+from eartune.models.calibration import apply_temperature
 from eartune.models.family import Predictor, Weights, find_family
 
 
@@ -16,12 +16,12 @@ class Member:
     family: str
     params: dict[str, Any]
     classes: int
-    encoder: Encoder
+    encoder: Preprocessor
     weights: Weights
     temperature: float = 1.0
 
     def probabilities(self, features: Features) -> Floats:
-        return cooled(self._predictor(self.encoder(features)), self.temperature)
+        return apply_temperature(self._predictor(self.encoder(features)), self.temperature)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from eartune.data_io.errors import InputError
-from eartune.features.encoder import Encoder
 from eartune.features.normalisation import Scaler
+from eartune.features.preprocessing import Preprocessor
 from eartune.features.sets import Frontend
-from eartune.models.classifier import Classifier, Record
+from eartune.models.classifier import Classifier
 from eartune.models.member import Member
+from eartune.models.record import Record
 
 FORMAT = 1
 DESCRIPTION, ARRAYS = "classifier.json", "arrays.npz"
@@ -57,8 +58,8 @@ def load_classifier(folder: Path) -> Classifier:
     )
 
 
-def _encoder(stored: Mapping[str, Any]) -> Encoder:
+def _encoder(stored: Mapping[str, Any]) -> Preprocessor:
     tuples = {name: tuple(stored[name]) for name in ("sets", "vocabulary", "orders")}
-    return Encoder(
+    return Preprocessor(
         **{**stored, **tuples, "scaler": stored["scaler"] and Scaler(**stored["scaler"])}
     )

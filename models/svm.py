@@ -19,10 +19,10 @@ from eartune.models.family import (
     TrainingData,
     Weights,
     class_weights,
-    softmax,
 )
 from eartune.models.gram import MOST_EXAMPLES, Gram
 from eartune.models.mixup import mix, mixup_parameters
+from eartune.models.tasks.classification import softmax
 
 MOST_KERNEL_ROWS = 15_000
 UNBOUNDED = 1e12

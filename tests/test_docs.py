@@ -8,7 +8,7 @@ import soundfile
 
 import eartune
 from eartune.cli import COMMANDS
-from eartune.features.encoder import encoder_parameters
+from eartune.features.preprocessing import preprocessing_parameters
 from eartune.features.sets import EXTRACTORS, WITHOUT_AUDIO
 from eartune.models.family import FAMILIES, find_family
 
@@ -39,7 +39,12 @@ def test_the_tutorial_runs(shared, cli, tmp_path, monkeypatch):
 
 def test_the_reference_names_every_key_parameter_set_and_command():
     sets = [*EXTRACTORS, *WITHOUT_AUDIO]
-    names = {*eartune.Study.model_fields, *FAMILIES, *sets, *encoder_parameters(["compare", *sets])}
+    names = {
+        *eartune.Study.model_fields,
+        *FAMILIES,
+        *sets,
+        *preprocessing_parameters(["compare", *sets]),
+    }
     names.update(name for model in FAMILIES for name in find_family(model).parameters)
     assert names - set(re.findall(r"`([\w-]+)`", (ROOT / "docs/studies.md").read_text())) == set()
     listed = re.findall(r"(?m)^\| `(\w+)", (ROOT / "docs/commands.md").read_text())

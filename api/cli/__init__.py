@@ -12,6 +12,7 @@ import typer
 from eartune.cli import (
     aligning,
     caching,
+    corpora,
     evaluating,
     experiments,
     importing,
@@ -23,14 +24,14 @@ from eartune.cli import (
 )
 from eartune.cli.console import printable
 from eartune.data_io.errors import EartuneError, InputError
-from eartune.search.failures import explained
+from eartune.search.messages.failures import explained
 
 COMMANDS: list[Callable[..., None]] = [
     studies.demo,
-    studies.init,
+    corpora.init,
     importing.import_,
     aligning.align,
-    studies.check,
+    corpora.check,
     studies.extract,
     studies.search,
     studies.trials,

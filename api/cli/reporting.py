@@ -9,7 +9,7 @@ import eartune
 from eartune.cli.console import HomeOption, JsonOption, WorkersOption, finish, table
 
 if TYPE_CHECKING:
-    from eartune.search.rerunning import Rerun
+    from eartune.search.commands.rerun import Rerun
 
 
 def report(

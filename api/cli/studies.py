@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 import eartune
-from eartune.cli import views
+from eartune.cli import trial_views, views
 from eartune.cli.console import (
     HomeOption,
     JsonOption,
@@ -34,35 +34,12 @@ def demo(
     finish(
         payload,
         as_json,
-        *views.search_result(result),
+        *trial_views.search_result(result),
         "",
         *views.evaluation(evaluation),
         f"The corpus is synthetic; its study is {study}.",
         f"Next: {next_command(home, 'ui')}",
     )
-
-
-def init(
-    source: Annotated[Path, typer.Argument(metavar="MANIFEST", help="A manifest, or a folder.")],
-    task: Annotated[str, typer.Option(help="What the labels are, such as emotion.")] = "label",
-    corpus: Annotated[str | None, typer.Option(help="The corpus's name.")] = None,
-    output: Annotated[Path, typer.Option("--output", "-o")] = Path("study.yaml"),
-    embeddings: Annotated[
-        bool, typer.Option(help="Use Whisper, if its extra is installed.")
-    ] = True,
-    as_json: JsonOption = False,
-) -> None:
-    """Write a study file that is ready to run."""
-    path = eartune.init(source, task=task, corpus=corpus, output=output, embeddings=embeddings)
-    finish(
-        {"study": path}, as_json, f"Wrote {output}. Next: {next_command(None, 'search', output)}"
-    )
-
-
-def check(study: StudyArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
-    """Describe the corpora and find what would spoil the results."""
-    checked = eartune.check(study, home=home)
-    finish(checked.to_dict(), as_json, *views.checked(checked))
 
 
 def extract(
@@ -98,7 +75,7 @@ def search(
     first = result.registered[0]
     model = first.name if first.champion else f"{first.name}/{first.version}"
     following = f"Next: {next_command(home, 'evaluate', model)}, or {next_command(home, 'ui')}"
-    finish(result.to_dict(), as_json, *views.search_result(result), following)
+    finish(result.to_dict(), as_json, *trial_views.search_result(result), following)
 
 
 def trials(
@@ -111,7 +88,7 @@ def trials(
     """List a study's trials, best first."""
     found = eartune.list_trials(study, home=home)
     rows = [{key: value for key, value in vars(trial).items() if key != "curve"} for trial in found]
-    finish({"trials": rows}, as_json, views.trials(found, found))
+    finish({"trials": rows}, as_json, trial_views.trials(found, found))
 
 
 def ui(

@@ -23,7 +23,7 @@ from eartune.data_io.overlaps.columns import (
 )
 from eartune.data_io.overlaps.cutting import Span, bridge
 from eartune.data_io.overlaps.recordings import Recordings, Track, read_recordings
-from eartune.data_io.tables import Table, read_table, write_csv
+from eartune.data_io.tables.table import Table, read_table, write_csv
 
 COLUMNS = {**DIALOGUE, **SPEAKER, **TIMES, "text": ("transcript", "transcription", "utterance")}
 LONGEST_USUAL_TURN = 3600.0  # a row may hold all that a speaker says in a call

@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
+from eartune.data_io.corpora.manifest import PART_NAMES
 from eartune.data_io.errors import InputError, raise_problems
 from eartune.data_io.formats.job import Format, Job, some
 from eartune.data_io.formats.lines import with_seconds
-from eartune.data_io.manifest import PART_NAMES
-from eartune.data_io.sheets import read_text
-from eartune.data_io.tables import read_table
+from eartune.data_io.tables.sheets import read_text
+from eartune.data_io.tables.table import read_table
 
 _INDEX = ["file", "start", "end"]
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from eartune.data_io.corpora.labels import respell
+from eartune.data_io.corpora.manifest import COLUMNS
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.formats import (
     acted,
@@ -22,9 +24,7 @@ from eartune.data_io.formats import (
 )
 from eartune.data_io.formats.job import Job, some
 from eartune.data_io.formats.pattern import PATTERN, audio_files, with_fields
-from eartune.data_io.labels import respell
-from eartune.data_io.manifest import COLUMNS
-from eartune.data_io.tables import header_key, write_csv
+from eartune.data_io.tables.table import header_key, write_csv
 
 # In order of precedence, for a source that looks like several.
 FORMATS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from eartune.data_io.corpora.manifest import PART_NAMES
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.formats.recordings import Recordings
-from eartune.data_io.manifest import PART_NAMES
 from eartune.data_io.paths import list_files
 
 

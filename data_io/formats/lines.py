@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.errors import Problem, raise_problems
-from eartune.data_io.sheets import read_text
-from eartune.data_io.tables import Table
+from eartune.data_io.tables.sheets import read_text
+from eartune.data_io.tables.table import Table
 
 Records = Mapping[int, Sequence[str]]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.audio import is_audio
+from eartune.data_io.audio.signals import is_audio
 from eartune.data_io.errors import InputError
 from eartune.data_io.formats.job import Format, Job, some
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from eartune.data_io.audio import is_audio
+from eartune.data_io.audio.signals import is_audio
 from eartune.data_io.errors import InputError
 
 

@@ -17,12 +17,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from eartune.data_io.cells import Doubles, is_missing, parse_numbers, parse_plain
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.formats.job import Format, Job, head, some
 from eartune.data_io.formats.lines import numbered_lines, with_seconds
-from eartune.data_io.sheets import read_sheets
-from eartune.data_io.tables import Table, header_key
+from eartune.data_io.tables.cells import Doubles, is_missing, parse_numbers, parse_plain
+from eartune.data_io.tables.sheets import read_sheets
+from eartune.data_io.tables.table import Table, header_key
 
 _FEATURE = re.compile("_sma|PerSec|SegmentLength|SoundLevel|__Turn_", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""")

@@ -13,7 +13,7 @@ from praatio.utilities.textgrid_io import getTextgridAsStr, parseTextgridStr
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
 from eartune.data_io.formats.job import Format, Job, with_suffix
-from eartune.data_io.sheets import read_text
+from eartune.data_io.tables.sheets import read_text
 
 Interval = tuple[float, float, str]
 

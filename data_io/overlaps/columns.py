@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from eartune.data_io import manifest
+from eartune.data_io.corpora import manifest
+from eartune.data_io.corpora.labels import respell
 from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.labels import respell
-from eartune.data_io.tables import Table
+from eartune.data_io.tables.table import Table
 
 DIALOGUE = {
     "dialogue": ("dialogue_id", "dialog", "call", "call_id", "conversation", "meeting", "session")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import is_audio
+from eartune.data_io.audio.signals import is_audio
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.activity import FRAMES, find_speech, measure
@@ -18,7 +18,7 @@ from eartune.data_io.overlaps.recordings import COLUMNS as RECORDING_COLUMNS
 from eartune.data_io.overlaps.recordings import Recordings, Track, read_recordings, stereo_tracks
 from eartune.data_io.overlaps.words import COLUMNS as WORD_COLUMNS
 from eartune.data_io.overlaps.words import Words, read_words
-from eartune.data_io.tables import Table, read_table
+from eartune.data_io.tables.table import Table, read_table
 
 LONGEST_PAUSE = 0.2  # within one speaker's spurt
 SHORTEST_OVERLAP = 0.1

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from eartune.data_io.corpora.labels import canonical
+from eartune.data_io.corpora.manifest import PART_NAMES
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
-from eartune.data_io.labels import fold
-from eartune.data_io.manifest import PART_NAMES
 from eartune.data_io.overlaps.columns import DIALOGUE, TIMES, Names, raise_all, read_spans, require
 from eartune.data_io.overlaps.cutting import Span
 from eartune.data_io.overlaps.examples import Overlap, make_corpus
 from eartune.data_io.overlaps.options import OverlapOptions
 from eartune.data_io.overlaps.recordings import Recordings, read_recordings
 from eartune.data_io.overlaps.words import Words, read_words
-from eartune.data_io.tables import Table, read_table
+from eartune.data_io.tables.table import Table, read_table
 
 COLUMNS = {
     **DIALOGUE,
@@ -60,7 +60,7 @@ def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str]
 
 def _parts(table: Table) -> pd.Series:
     typed = table.cells.get("split", pd.Series("", table.cells.index, dtype="str"))
-    parts = typed.map(lambda cell: PART_NAMES.get(fold(cell)))
+    parts = typed.map(lambda cell: PART_NAMES.get(canonical(cell)))
     table.problems += [
         (row, f"split is {cell!r}; expected train, dev or test")
         for row, cell in typed[parts.isna()].items()

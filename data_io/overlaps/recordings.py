@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from eartune.data_io import manifest
-from eartune.data_io.audio import END_TOLERANCE, AudioError, AudioInfo, probe, read_clip
+from eartune.data_io.audio.signals import END_TOLERANCE, AudioError, AudioInfo, probe, read_clip
+from eartune.data_io.corpora import manifest
 from eartune.data_io.corpus import Clip, Floats
 from eartune.data_io.errors import SHOWN_PROBLEMS, InputError
 from eartune.data_io.overlaps.columns import DIALOGUE, MILLISECONDS, SPEAKER, Names, require
 from eartune.data_io.overlaps.cutting import Span
 from eartune.data_io.paths import FileFinder
-from eartune.data_io.tables import Table, read_table
+from eartune.data_io.tables.table import Table, read_table
 
 COLUMNS = {
     **DIALOGUE,

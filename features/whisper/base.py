@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import field_validator
 
-from eartune.data_io.audio import resample
+from eartune.data_io.audio.signals import resample
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.extractor import Extractor

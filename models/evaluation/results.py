@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.checks import FEW_EXAMPLES
+from eartune.data_io.checks.findings import FEW_EXAMPLES
 from eartune.data_io.corpus import Corpus, Floats, Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.models.evaluation import intervals, scores

@@ -10,9 +10,10 @@ from eartune.data_io.corpus import Floats
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Params
 from eartune.features.windows import Windows, sliding_windows
-from eartune.models.family import Predictor, Weights, softmax
+from eartune.models.family import Predictor, Weights
 from eartune.models.networks.backend import keras, tf
 from eartune.models.networks.family import Layout, NetworkFamily
+from eartune.models.tasks.classification import softmax
 
 # Inputs are cut this many numbers at a time, so that a corpus need not fit in memory.
 NUMBERS_AT_ONCE = 1 << 21

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.audio import is_audio
+from eartune.data_io.audio.signals import is_audio
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps
 from eartune.data_io.overlaps.columns import Names
 from eartune.data_io.overlaps.words import read_words
 from eartune.models.classifier import Classifier
+from eartune.models.signature import Columns
 from eartune.search.deployment.answers import each
 from eartune.search.deployment.examples import audio_files, surveyed
-from eartune.search.deployment.scoring import Columns
 
 
 def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None) -> list[Corpus]:

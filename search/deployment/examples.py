@@ -10,20 +10,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io import manifest
-from eartune.data_io.audio import AudioError, is_audio, probe
+from eartune.data_io.audio.signals import AudioError, is_audio, probe
+from eartune.data_io.corpora import manifest
+from eartune.data_io.corpora.survey import survey
 from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.paths import list_files
-from eartune.data_io.survey import survey
-from eartune.data_io.tables import Table
+from eartune.data_io.tables.table import Table
 from eartune.features.cache import cache_folder
 from eartune.features.extraction import given_features
 from eartune.models.classifier import Classifier
+from eartune.models.signature import Columns
 from eartune.search.deployment.answers import LONGEST_CLIP_SECONDS, too_long
-from eartune.search.deployment.scoring import Columns
-from eartune.search.extracting import WORTH_WORKERS
-from eartune.search.progress import progress
+from eartune.search.executors.extraction import WORTH_WORKERS
+from eartune.search.messages.progress import progress
 
 TABLE_SUFFIXES = frozenset(
     {".csv", ".tsv", ".tab", ".txt", ".psv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from eartune.data_io.audio import AUDIO_SUFFIXES, as_signal
+from eartune.data_io.audio.signals import AUDIO_SUFFIXES, as_signal
 from eartune.data_io.errors import InputError
 from eartune.data_io.limits import MAX_RATE, MIN_RATE
 from eartune.search.deployment.answers import Signal

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import is_audio, probe
+from eartune.data_io.audio.signals import is_audio, probe
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
-from eartune.data_io.tables import write_csv
+from eartune.data_io.tables.table import write_csv
 from eartune.models.classifier import Classifier
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Corpus, Floats
 from eartune.data_io.errors import InputError, raise_problems
 from eartune.features.extraction import Features, given_features
 from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
+from eartune.models.signature import Columns
 from eartune.search.deployment.answers import (
     LONGEST_CLIP_SECONDS,
     Signal,
@@ -24,9 +25,8 @@ from eartune.search.deployment.calls import overlap_places, read_calls
 from eartune.search.deployment.examples import GIVEN, read_utterances, sources
 from eartune.search.deployment.given import Given, as_items, as_paths, as_signals, is_text
 from eartune.search.deployment.output import Output, recording_seconds
-from eartune.search.deployment.scoring import Columns
 from eartune.search.deployment.streaming import streamed
-from eartune.search.extracting import WORTH_WORKERS, features_of
+from eartune.search.executors.extraction import WORTH_WORKERS, features_of
 
 
 def predict(

@@ -4,18 +4,17 @@ import base64
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio import AudioError, decode
+from eartune.data_io.audio.signals import AudioError, decode
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.features.rows import Rows
-from eartune.features.sets import FROM_WORDS
 from eartune.models.classifier import Classifier
+from eartune.models.signature import Columns
 from eartune.search.deployment.answers import (
     LONGEST_CLIP_SECONDS,
     Signal,
@@ -23,37 +22,11 @@ from eartune.search.deployment.answers import (
     features_in_memory,
     too_long,
 )
-from eartune.search.deployment.provenance import own_columns
 
 MAX_REQUEST_ROWS = 10_000
 BASE64 = re.compile(rb"[A-Za-z0-9+/=\s]+")
 NEVER_A_PATH = "send an audio file's bytes, raw or in base64, and never a path or URL"
 Row = Mapping[Any, Any]
-
-
-@dataclass(frozen=True)
-class Columns:
-    """What a model needs in each row."""
-
-    audio: list[str]
-    text: list[str]
-    numbers: dict[str, list[str]]
-    """By feature set."""
-
-    @classmethod
-    def of(cls, classifier: Classifier) -> Self:
-        frontend, numbers = classifier.frontend, own_columns(classifier)
-        if "table" in frontend.sets:
-            numbers["table"] = list(frontend.table)
-        sides = [""] if frontend.sides == 1 else [f"_{at + 1}" for at in range(frontend.sides)]
-        hears = any(name not in numbers for name in frontend.audio_sets)
-        reads = any(name in FROM_WORDS for name in frontend.sets)
-        audio, text = ([f"{kind}{side}" for side in sides] for kind in ("audio", "text"))
-        return cls(audio if hears else [], text if reads else [], numbers)
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.audio, *self.text, *(one for own in self.numbers.values() for one in own)]
 
 
 class Scorer:

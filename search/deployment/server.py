@@ -22,8 +22,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from eartune.data_io.errors import EartuneError, InputError
+from eartune.search.deployment.model import HomeLike, Model, load_model
 from eartune.search.deployment.scoring import Row, Scorer
-from eartune.search.model import HomeLike, Model, load_model
 
 SHAPES = ("dataframe_split", "dataframe_records", "instances", "inputs")
 MOST_CONNECTIONS = 256  # each may hold a whole body while it waits for its turn

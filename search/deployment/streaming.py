@@ -6,14 +6,14 @@ from concurrent.futures import Future
 
 import numpy as np
 
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip, Floats
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
 from eartune.search.deployment.answers import Signal, features_in_memory
-from eartune.search.progress import progress
-from eartune.search.workers import open_workers
+from eartune.search.executors.local import open_workers
+from eartune.search.messages.progress import progress
 
 SECONDS_TO_A_TASK = 30
 WORTH_WORKERS_SECONDS = 120

@@ -8,11 +8,11 @@ import pandas as pd
 from eartune.data_io.corpus import Clip
 from eartune.data_io.errors import InputError
 from eartune.models.classifier import Classifier
+from eartune.models.signature import Columns
 from eartune.search.deployment.answers import LONGEST_CLIP_SECONDS, Signal, answers, each
 from eartune.search.deployment.examples import read_recordings, sources
 from eartune.search.deployment.given import Given, as_items, as_paths, as_signals
 from eartune.search.deployment.output import Output, recording_seconds
-from eartune.search.deployment.scoring import Columns
 from eartune.search.deployment.streaming import streamed
 
 WINDOW = 3.0

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from eartune.models.evaluation.results import Comparison, Evaluation
+from eartune.models.recipe import Sets
 from eartune.search.experiments import drawing
 from eartune.search.experiments.cells import Cell, Results, evaluation
 from eartune.search.experiments.experiment import (
@@ -16,7 +17,6 @@ from eartune.search.experiments.experiment import (
     scores,
 )
 from eartune.search.report.page import Plot
-from eartune.search.space import Sets
 
 
 class Ablation(Experiment):

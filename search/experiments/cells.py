@@ -16,10 +16,11 @@ from eartune.features.cache import Store
 from eartune.features.extraction import Features, given_features
 from eartune.features.sets import output_name
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.checkpoints import versions
+from eartune.models.provenance import versions
 from eartune.search.experiments.tuning import Arrays, Done, Held, Job, Predict, Winner
-from eartune.search.plan import Folds, Plan, digest
-from eartune.search.space import Space
+from eartune.search.study.corpora import Folds
+from eartune.search.study.plan import Plan, digest
+from eartune.search.study.space import Space
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ from concurrent.futures import Executor, Future, as_completed
 
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Features
+from eartune.search.executors.local import WorkerLost
 from eartune.search.experiments.cells import Cell, Shelf, evaluation, job_of
 from eartune.search.experiments.tuning import CellFailed, Done, run_job
-from eartune.search.plan import Plan
-from eartune.search.progress import progress, say
-from eartune.search.tracking import Tracker
-from eartune.search.workers import WorkerLost
+from eartune.search.messages.progress import progress, say
+from eartune.search.study.plan import Plan
+from eartune.search.tracking.runs import Tracker
 
 
 class Computation:

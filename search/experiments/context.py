@@ -19,7 +19,7 @@ from eartune.search.experiments.experiment import (
 )
 from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
 from eartune.search.report.page import Plot
-from eartune.search.space import Space
+from eartune.search.study.space import Space
 
 Point = tuple[str, float]
 """A scheme and a window."""

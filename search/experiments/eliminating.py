@@ -7,9 +7,10 @@ import numpy as np
 
 from eartune.features.inputs import Vectors
 from eartune.models.elimination import eliminate, ranking, shrinking_sizes
-from eartune.models.family import class_weights, softmax
+from eartune.models.family import class_weights
+from eartune.models.tasks.classification import softmax
+from eartune.models.trial import encoded_fold
 from eartune.search.experiments.tuning import Arrays, Job, Winner, undivided
-from eartune.search.trial import encoded_fold
 
 
 @dataclass(frozen=True)

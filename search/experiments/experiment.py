@@ -11,10 +11,10 @@ from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.cells import Cell, Results
 from eartune.search.experiments.options import Options
-from eartune.search.home import file_name
-from eartune.search.plan import Plan
 from eartune.search.report.page import Plot
-from eartune.search.space import Space
+from eartune.search.storage.home import file_name
+from eartune.search.study.plan import Plan
+from eartune.search.study.space import Space
 
 PAPER_MIXUP_K = 2
 Row = dict[str, Any]

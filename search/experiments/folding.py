@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from eartune.data_io.corpus import Corpus, Indices
-from eartune.data_io.splits import grouped_folds, hold_out, most_folds
+from eartune.data_io.splits.parts import grouped_folds, hold_out, most_folds
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.options import Options
-from eartune.search.plan import Folds, Plan
+from eartune.search.study.corpora import Folds
+from eartune.search.study.plan import Plan
 
 MOST_FOLDS = 10
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from eartune.data_io.errors import raise_problems, suggestion
-from eartune.search.study import MAX_TRIALS, Problems, complaint, key_name, plain
+from eartune.search.study.settings import MAX_TRIALS, Problems, complaint, key_name, plain
 
 PAPER_WINDOWS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 

@@ -22,7 +22,7 @@ from eartune.search.experiments.experiment import (
 )
 from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
 from eartune.search.report.page import Plot
-from eartune.search.space import Space
+from eartune.search.study.space import Space
 
 MOST_PAIRED = 5
 """With more corpora, pairs are counted but get no file each."""

@@ -14,11 +14,12 @@ from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Features
 from eartune.models.classifier import mean_probabilities
-from eartune.search.ledger import STATES, draw
-from eartune.search.problem import Material, Problem
-from eartune.search.pruning import MOST_PEERS, Curve, Pruner
-from eartune.search.space import Recipe, Space
-from eartune.search.trial import Outcome, run_trial, trial_seed
+from eartune.models.pruning import MOST_PEERS, Curve, Pruner
+from eartune.models.recipe import Recipe
+from eartune.models.search_data import SearchData, TrainingSet
+from eartune.models.trial import Outcome, run_trial, trial_seed
+from eartune.search.engine.trial_store import STATES, draw
+from eartune.search.study.space import Space
 
 Arrays = dict[str, npt.NDArray[Any]]
 
@@ -39,7 +40,7 @@ class Winner(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
-    problem: Problem
+    problem: SearchData
     space: Space
     trials: int
     seed: int
@@ -124,10 +125,10 @@ class Predict:
         return arrays
 
 
-def undivided(problem: Problem) -> Problem:
+def undivided(problem: SearchData) -> SearchData:
     """With one fold that trains on every example. Its dev scores mean nothing."""
 
-    def whole(corpus: Material) -> Material:
+    def whole(corpus: TrainingSet) -> TrainingSet:
         everything: Indices = np.arange(len(corpus.labels))
         return replace(corpus, folds=[(everything, corpus.folds[0][1])])
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eartune.data_io.files import atomic
-from eartune.data_io.tables import write_csv
+from eartune.data_io.tables.table import write_csv
 
 # Braces keep a bracket or star that starts a row from being read as an argument of `\\`.
 _LATEX = str.maketrans(

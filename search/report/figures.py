@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter, NullFormatter
 
 from eartune.data_io.files import atomic
-from eartune.search.progress import say
+from eartune.search.messages.progress import say
 
 # Okabe and Ito's palette, which stays distinct under every common kind of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")

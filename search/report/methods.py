@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from eartune.data_io.corpus import PARTS
-from eartune.models.classifier import Classifier, Record
-from eartune.search.home import file_name
-from eartune.search.ledger import RANDOM_TRIALS, Trial
-from eartune.search.model import Model
+from eartune.models.classifier import Classifier
+from eartune.models.record import Record
+from eartune.search.deployment.model import Model
+from eartune.search.engine.trial_store import RANDOM_TRIALS, Trial
 from eartune.search.report.page import Block, Table
+from eartune.search.storage.home import file_name
 
 METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
 SPELLED = {"uar": "unweighted average recall (UAR)", "macro_f1": "macro-averaged F1"}

@@ -8,13 +8,13 @@ import pandas as pd
 import soundfile
 from matplotlib.figure import Figure
 
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.home import file_name
 from eartune.search.report import figures
 from eartune.search.report.figures import BLUE, GREY
 from eartune.search.report.page import Block, Facts, Note, Plot, Table
+from eartune.search.storage.home import file_name
 
 BINS = 10
 GROUPS_SHOWN, NOTES_SHOWN = 30, 5

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial, TrialState
 
-from eartune.search.ledger import Trial, ranked
+from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.report import figures
 from eartune.search.report.figures import BLUE, COLOURS, GREY, INK, PAGE, RED, shortened
 from eartune.search.report.page import Block, Plot, Section, Table

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from eartune.data_io import audio
-from eartune.data_io.audio import as_signal, decode, probe, read_clip
+from eartune.data_io.audio import signals as audio
+from eartune.data_io.audio.signals import as_signal, decode, probe, read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.errors import InputError
 

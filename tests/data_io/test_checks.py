@@ -8,10 +8,10 @@ import pytest
 import soundfile
 from scipy.stats import gaussian_kde
 
-from eartune.data_io.checks import check_corpus
-from eartune.data_io.description import describe
-from eartune.data_io.sources import CorpusSource, load_corpus
-from eartune.data_io.splits import split_corpus
+from eartune.data_io.checks.description import describe
+from eartune.data_io.checks.findings import check_corpus
+from eartune.data_io.corpora.sources import CorpusSource, load_corpus
+from eartune.data_io.splits.parts import split_corpus
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,9 @@ def test_the_description_counts_examples_and_agrees_with_scipys_density(clean):
 def test_the_cheap_checks_do_not_import_scikit_learn(clean):
     script = """
 import sys
-from eartune.data_io import checks, sources, splits
+from eartune.data_io.checks import findings as checks
+from eartune.data_io.corpora import sources
+from eartune.data_io.splits import parts as splits
 source = sources.CorpusSource(manifest=sys.argv[1])
 corpus = sources.load_corpus("c", source, source.manifest.parent)
 checks.check_corpus(corpus, splits.split_corpus(corpus, source)[0], thorough=False)

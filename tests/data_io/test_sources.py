@@ -6,10 +6,10 @@ import pytest
 import soundfile
 from pydantic import ValidationError
 
+from eartune.data_io.corpora.labels import align_classes
+from eartune.data_io.corpora.sources import CorpusSource, load_corpus, read_corpus
 from eartune.data_io.corpus import Clip
 from eartune.data_io.errors import InputError
-from eartune.data_io.labels import align_classes
-from eartune.data_io.sources import CorpusSource, load_corpus, read_corpus
 
 
 def noise(path, seed):

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import PARTS, Corpus
 from eartune.data_io.errors import InputError
-from eartune.data_io.sources import CorpusSource
-from eartune.data_io.splits import grouped_folds, hold_out, split_corpus
+from eartune.data_io.splits.parts import grouped_folds, hold_out, split_corpus
 
 
 def corpus_of(groups, labels, keys=None, split=""):

@@ -9,11 +9,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eartune.data_io import tables
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
-from eartune.data_io.sheets import read_text
-from eartune.data_io.tables import read_table, write_csv
+from eartune.data_io.tables import table as tables
+from eartune.data_io.tables.sheets import read_text
+from eartune.data_io.tables.table import read_table, write_csv
 
 COLUMNS = {"file": ["path"], "label": ["emotion"], "speaker": ["speaker_id"], "start": []}
 CLEAN = "file,label,speaker,start\na.wav,NA,007,62.5\nb.wav,Ärger,None,1\n"

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.feature_selection import f_classif
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from eartune.features.encoder import encoder_parameters, fit_encoders
 from eartune.features.extraction import Features
 from eartune.features.normalisation import Scaler
+from eartune.features.preprocessing import fit_preprocessors, preprocessing_parameters
 from eartune.features.rows import Rows
 from eartune.features.sets import Frontend
 from eartune.features.windows import random_windows, sliding_windows
@@ -52,8 +52,10 @@ def features(values, texts=()):
 
 
 def fitted(trains, labels, sets, **changes):
-    params = {name: own.default[0] for name, own in encoder_parameters(sets).items()} | changes
-    return fit_encoders(trains, labels, sets, Frontend(sets={own: {} for own in sets}), params)
+    params = {
+        name: own.default[0] for name, own in preprocessing_parameters(sets).items()
+    } | changes
+    return fit_preprocessors(trains, labels, sets, Frontend(sets={own: {} for own in sets}), params)
 
 
 def test_each_corpus_has_its_own_statistics():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from eartune.data_io.corpora.sources import CorpusSource, load_corpus
 from eartune.data_io.errors import InputError
-from eartune.data_io.sources import CorpusSource, load_corpus
 from eartune.features.cache import cache_folder, cached_sets, clear_cache
 from eartune.features.extraction import Extraction
 from eartune.features.sets import Frontend

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy import signal as dsp
 
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.features.overlap_acoustic import OverlapAcoustic
 

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn import metrics
 
-from eartune.models.calibration import cooled, fit_temperature
+from eartune.models.calibration import apply_temperature, fit_temperature
 from eartune.models.evaluation import intervals, scores
-from eartune.models.family import softmax
+from eartune.models.tasks.classification import softmax
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=40))
@@ -69,10 +69,10 @@ def test_calibration_undoes_overconfidence_and_changes_no_label():
     overconfident = softmax(3 * logits)
     temperature = fit_temperature(overconfident, truth)
     assert temperature == pytest.approx(3, rel=0.1)
-    assert (cooled(overconfident, temperature).argmax(1) == logits.argmax(1)).all()
+    assert (apply_temperature(overconfident, temperature).argmax(1) == logits.argmax(1)).all()
 
 
 def test_a_faultless_dev_part_does_not_ask_for_certainty():
     truth = np.arange(10) % 2
     probabilities = softmax(np.eye(2)[truth])
-    assert cooled(probabilities, fit_temperature(probabilities, truth)).max() < 0.95
+    assert apply_temperature(probabilities, fit_temperature(probabilities, truth)).max() < 0.95

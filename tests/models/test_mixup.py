@@ -6,6 +6,7 @@ from eartune.features.inputs import Matrix
 from eartune.models.family import TrainingData
 from eartune.models.mixup import epoch_of_steps, mix
 from eartune.models.networks.training import epoch_of_batches
+from eartune.models.tasks.classification import Classification
 
 
 @pytest.mark.parametrize(("sizes", "k"), [([64], 0), ([64], 2), ([64, 20, 7], 2), ([30, 64], 1)])
@@ -36,7 +37,7 @@ def batches(**changes):
         Matrix(np.c_[np.full(len(own), at), own].astype("f4")) for at, own in enumerate(labels)
     ]
     params = {"batch_size": 8, "mixup_k": 2, "mixup_alpha": 1, "balance": True} | changes
-    data = TrainingData(train, labels, [], 2, max)
+    data = TrainingData(train, labels, [], Classification(("a", "b")), max)
     (run,) = epoch_of_batches(data, params, 1, np.random.default_rng(0))
     return run
 

@@ -10,6 +10,7 @@ from eartune.models.mixup import mix
 from eartune.models.networks.backend import keras
 from eartune.models.networks.network import Network
 from eartune.models.networks.step import Stepper
+from eartune.models.tasks.classification import Classification
 
 rng = np.random.default_rng(0)
 
@@ -100,7 +101,7 @@ def separable(width, score=None):
     labels, centres = np.arange(48) % 3, 2 * np.random.default_rng(1).normal(size=(3, width))
     train, dev = (vectors(centres[labels] + rng.normal(size=(48, width))) for _ in range(2))
     score = score or (lambda own: (own[0].argmax(1) == labels).mean())
-    return TrainingData([train], [labels], [dev], 3, score)
+    return TrainingData([train], [labels], [dev], Classification(("a", "b", "c")), score)
 
 
 def fit(data, seed=0, **changes):

@@ -6,8 +6,9 @@ from sklearn.svm import SVC, LinearSVC
 from eartune.features.inputs import Vectors
 from eartune.features.normalisation import Scaler
 from eartune.features.rows import Rows
-from eartune.models.family import TrainingData, softmax
+from eartune.models.family import TrainingData
 from eartune.models.svm import Svm
+from eartune.models.tasks.classification import Classification, softmax
 
 PLAIN = {"kernel": "linear", "C": 0.01, "loss": "squared_hinge", "gamma": 1, "mixup_k": 0}
 
@@ -25,7 +26,13 @@ def sample(labels, width, seed):
 
 
 def ours(train, labels, dev, classes=3, **changes):
-    data = TrainingData([vectors(train)], [labels], [vectors(dev)], classes, lambda _: 0)
+    data = TrainingData(
+        [vectors(train)],
+        [labels],
+        [vectors(dev)],
+        Classification(tuple(map(str, range(classes)))),
+        lambda _: 0,
+    )
     return Svm().fit(data, PLAIN | {"balance": False} | changes, 0, lambda _: None).probabilities[0]
 
 

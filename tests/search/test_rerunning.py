@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import eartune
-from eartune.search import coordinator
-from eartune.search.pruning import Pruner
+from eartune.models.pruning import Pruner
+from eartune.search.engine import loop as coordinator
 
 
 def dump(home):

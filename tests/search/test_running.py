@@ -8,9 +8,9 @@ import pytest
 from sklearn.metrics import recall_score
 
 import eartune
-from eartune.search.evaluating import dev_evaluation
-from eartune.search.home import Home
-from eartune.search.mlflow_store import open_client
+from eartune.search.commands.evaluate import dev_evaluation
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import open_client
 
 NAME = "voices.addressee"
 QUICK = {"epochs": 3, "width": 8}

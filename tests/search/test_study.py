@@ -3,9 +3,9 @@ import pytest
 
 import eartune
 from eartune.features.parameters import Range
-from eartune.search.home import Home
-from eartune.search.plan import make_plan
-from eartune.search.study import read_study
+from eartune.search.storage.home import Home
+from eartune.search.study.plan import make_plan
+from eartune.search.study.settings import read_study
 
 CLEAN = """\
 task: addressee

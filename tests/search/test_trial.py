@@ -6,12 +6,12 @@ import pytest
 from eartune.features.extraction import Features
 from eartune.features.rows import Rows
 from eartune.features.sets import Frontend
-from eartune.models import family
+from eartune.models import trial
 from eartune.models.family import Epoch, Family, Fit
-from eartune.search import trial
-from eartune.search.problem import Material, Problem
-from eartune.search.pruning import Point, Pruner
-from eartune.search.space import Recipe
+from eartune.models.pruning import Point, Pruner
+from eartune.models.recipe import Recipe
+from eartune.models.search_data import SearchData, TrainingSet
+from eartune.models.tasks.classification import Classification, softmax
 
 
 def curve(scores, work=1, fold=0):
@@ -48,7 +48,7 @@ class Guesser(Family):
     def fit(self, data, params, seed, report):
         rng, epochs = np.random.default_rng(seed), []
         for work in range(1, 51):
-            guesses = [family.softmax(rng.normal(size=(own.count, 2))) for own in data.dev]
+            guesses = [softmax(rng.normal(size=(own.count, 2))) for own in data.dev]
             epochs.append(Epoch(work, data.score(guesses), guesses))
             report(epochs[-1])
         return Fit({}, max(epochs, key=lambda own: own.score).probabilities)
@@ -61,7 +61,7 @@ def material(name, shift, seed=0):
     labels, rows = np.arange(120) % 2, np.arange(120)
     values = np.random.default_rng(seed).normal(size=(120, 1, 3)) + shift * labels[:, None, None]
     features = Features({"table": (Rows.of(list(values.astype("f4"))),)}, [], 120)
-    return Material(
+    return TrainingSet(
         name, features, labels, rows // 20, [(rows[:60], rows[60:]), (rows[60:], rows[:60])]
     )
 
@@ -73,7 +73,10 @@ SVM = {"kernel": "linear", "C": 1, "loss": "squared_hinge", "mixup_k": 0, "balan
 
 def test_the_best_of_many_epochs_flatters_dev_but_not_the_fair_score(monkeypatch):
     monkeypatch.setattr(trial, "find_family", lambda _: Guesser())
-    problem, recipe = Problem([material("c", 0)], "ab", FRONTEND), Recipe("x", ("table",), ENCODING)
+    problem, recipe = (
+        SearchData([material("c", 0)], Classification(("a", "b")), FRONTEND),
+        Recipe("x", ("table",), ENCODING),
+    )
     outcomes = [trial.run_trial(problem, recipe, 2 * seed) for seed in range(15)]
     assert np.mean([own.dev for own in outcomes]) > 0.6
     assert np.mean([own.fair for own in outcomes]) == pytest.approx(0.5, abs=0.04)
@@ -85,7 +88,9 @@ def test_the_objective_is_the_mean_of_the_corpora_or_the_targets():
         Recipe("svm", ("table",), SVM | ENCODING),
     )
     mean, target = (
-        trial.run_trial(Problem(corpora, "ab", FRONTEND, target=name), recipe, 0)
+        trial.run_trial(
+            SearchData(corpora, Classification(("a", "b")), FRONTEND, target=name), recipe, 0
+        )
         for name in (None, "hard")
     )
     assert mean.scores["easy"] > mean.scores["hard"] + 0.2
@@ -96,7 +101,9 @@ def test_the_objective_is_the_mean_of_the_corpora_or_the_targets():
 def test_each_dev_prediction_comes_from_the_fold_that_did_not_train_on_it():
     corpus = material("c", 1)
     outcome = trial.run_trial(
-        Problem([corpus], "ab", FRONTEND), Recipe("svm", ("table",), SVM | ENCODING), 0
+        SearchData([corpus], Classification(("a", "b")), FRONTEND),
+        Recipe("svm", ("table",), SVM | ENCODING),
+        0,
     )
     members = zip(outcome.members["c"], corpus.folds, strict=True)
     expected = [member.probabilities(corpus.features.take(dev)) for member, (_, dev) in members]

@@ -8,7 +8,7 @@ import psutil
 from mlflow import MlflowClient
 
 import eartune
-from eartune.search.home import Home
+from eartune.search.storage.home import Home
 
 
 def client(home):

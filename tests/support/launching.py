@@ -9,7 +9,7 @@ FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
         "eartune.cli",
-        "eartune.search.running",
+        "eartune.search.commands.search",
         "mlflow.store.model_registry.sqlalchemy_store",
         "mlflow.store.tracking.sqlalchemy_store",
         "opensmile",

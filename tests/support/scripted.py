@@ -10,7 +10,7 @@ import numpy as np
 
 from eartune.features.parameters import Parameter, Range
 from eartune.models.family import Epoch, Family, Fit
-from eartune.search.trial import trial_seed
+from eartune.models.trial import trial_seed
 
 
 class Scripted(Family):

@@ -1,8 +1,8 @@
 """What an import writes is what a study reads."""
 
+from eartune.data_io.corpora.sources import CorpusSource, read_corpus
 from eartune.data_io.corpus import Clip
 from eartune.data_io.formats import import_corpus
-from eartune.data_io.sources import CorpusSource, read_corpus
 
 
 def test_a_manifest_written_elsewhere_leads_to_the_same_segments(write, tmp_path):

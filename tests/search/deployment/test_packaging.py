@@ -11,9 +11,9 @@ from mlflow import pyfunc
 from mlflow.exceptions import MlflowException
 
 import eartune
-from eartune.search.deployment.card import model_card
-from eartune.search.home import Home
-from eartune.search.mlflow_store import open_client, tracking_uri
+from eartune.search.registry.card import model_card
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import open_client, tracking_uri
 
 PLAIN_MLFLOW = """
 import sys, mlflow

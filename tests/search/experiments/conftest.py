@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 import eartune
+from eartune.search.commands.experiment import KINDS
+from eartune.search.executors.extraction import features_of
 from eartune.search.experiments.cells import job_of
 from eartune.search.experiments.options import Options
-from eartune.search.experiments.running import KINDS
 from eartune.search.experiments.tuning import run_job
-from eartune.search.extracting import features_of
-from eartune.search.home import Home
-from eartune.search.plan import make_plan
+from eartune.search.storage.home import Home
+from eartune.search.study.plan import make_plan
 
 
 @pytest.fixture(scope="session")

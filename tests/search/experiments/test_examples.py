@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from eartune.search.commands.experiment import KINDS
 from eartune.search.experiments.options import Options, options_of
-from eartune.search.experiments.running import KINDS
-from eartune.search.space import space_of
-from eartune.search.study import read_study
+from eartune.search.study.settings import read_study
+from eartune.search.study.space import space_of
 
 FOLDER = Path(__file__).parents[3] / "examples"
 EXAMPLES = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*.yaml"))

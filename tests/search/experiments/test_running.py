@@ -5,12 +5,12 @@ import pytest
 import yaml
 
 import eartune
+from eartune.search.executors.extraction import features_of
 from eartune.search.experiments import computing
 from eartune.search.experiments.cells import Shelf, job_of
 from eartune.search.experiments.tuning import CellFailed, run_job
-from eartune.search.extracting import features_of
-from eartune.search.home import Home
-from eartune.search.mlflow_store import open_client
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import open_client
 
 
 def runs_of(home, study):

@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 import eartune
 from eartune.models import elimination
 from eartune.search.experiments.selection import before_lasting_loss
-from eartune.search.home import Home
-from eartune.search.plan import make_plan
+from eartune.search.storage.home import Home
+from eartune.search.study.plan import make_plan
 
 
 @settings(max_examples=5)

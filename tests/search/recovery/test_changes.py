@@ -17,9 +17,9 @@ from mlflow.utils.validation import _validate_metric_name
 import eartune
 from eartune.features.cache import Store, rows_of
 from eartune.features.extraction import Extraction
-from eartune.search.home import Home, file_name
-from eartune.search.plan import make_plan
-from eartune.search.tracking import metric_name
+from eartune.search.storage.home import Home, file_name
+from eartune.search.study.plan import make_plan
+from eartune.search.tracking.runs import metric_name
 
 
 def reverse(audio):

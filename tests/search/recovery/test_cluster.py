@@ -10,7 +10,7 @@ import servers
 from audit import assert_whole, wait_until
 
 import eartune
-from eartune.search.workers import open_workers
+from eartune.search.executors.local import open_workers
 
 distributed = pytest.importorskip("distributed", reason="the `cluster` extra is not installed")
 
@@ -83,7 +83,9 @@ def test_an_unfit_worker_is_named_and_given_no_work(tmp_path, cluster, capsys, m
 
     # A relative path is another folder for these workers, as a local disk's would be.
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("eartune.search.cluster.cache_folder", lambda: type(tmp_path)("cache"))
+    monkeypatch.setattr(
+        "eartune.search.executors.dask.cache_folder", lambda: type(tmp_path)("cache")
+    )
     with (
         pytest.raises(eartune.InputError, match="cannot see the cache"),
         open_workers(scheduler=cluster.url),

@@ -9,7 +9,7 @@ import pytest
 
 import eartune
 from eartune.models import storage
-from eartune.search import home
+from eartune.search.storage import home
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 CURRENT = FIXTURES / f"home-{home.FORMAT}-model-{storage.FORMAT}.tar.xz"

@@ -11,8 +11,8 @@ from audit import assert_whole, client, wait_until
 from mlflow import MlflowClient
 
 import eartune
-from eartune.search import registry
-from eartune.search.home import Home
+from eartune.search.registry import versions as registry
+from eartune.search.storage.home import Home
 
 
 @pytest.fixture(scope="module")

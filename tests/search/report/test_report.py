@@ -13,17 +13,17 @@ import soundfile
 from sklearn.metrics import confusion_matrix, recall_score
 
 import eartune
-from eartune.data_io.audio import read_clip
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.synthetic import dialogues
-from eartune.search.home import Home
-from eartune.search.ledger import Trial, find_study
-from eartune.search.mlflow_store import open_client
-from eartune.search.pruning import Point
+from eartune.models.pruning import Point
+from eartune.search.commands.report import study_page
+from eartune.search.engine.trial_store import Trial, find_study
 from eartune.search.report import predictions
 from eartune.search.report.page import Facts, Page, Plot, Table
-from eartune.search.report.study import study_page
 from eartune.search.report.trials import importances, search_sections
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import open_client
 
 
 def page_of(name, home, **options):

@@ -1,0 +1,1 @@
+"""Describing a corpus, and finding what would spoil its results."""

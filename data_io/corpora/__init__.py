@@ -1,0 +1,1 @@
+"""From a study's description of a corpus to its examples."""

@@ -1,0 +1,1 @@
+"""Dividing corpora into parts and folds."""

@@ -1,0 +1,1 @@
+"""What a model predicts. Each kind of target is one module."""

@@ -1,0 +1,166 @@
+"""Training a finished trial again from its record. Nothing is logged or registered."""
+
+import math
+import re
+import statistics
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import optuna
+
+from eartune.data_io.errors import InputError
+from eartune.features.extraction import Extraction
+from eartune.models.pruning import Curve, Pruner
+from eartune.models.recipe import Recipe
+from eartune.models.search_data import SearchData
+from eartune.models.trial import run_trial, trial_seed
+from eartune.search.commands.evaluate import moved
+from eartune.search.commands.trials import name_and_storage
+from eartune.search.engine.trial_store import Trial, find_study, finished_trials, stored_studies
+from eartune.search.executors.extraction import finish
+from eartune.search.executors.local import Workers, open_workers
+from eartune.search.messages.failures import explained
+from eartune.search.messages.progress import progress
+from eartune.search.storage.home import Home
+from eartune.search.study.changes import refuse_changes
+from eartune.search.study.plan import Plan, make_plan
+from eartune.search.study.settings import Study
+
+MAX_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Rerun:
+    study: str
+    metric: str
+    trial: Trial
+    """As the search recorded it."""
+    state: str
+    dev: float | None
+    curve: Curve
+    seeds: dict[int, float | None]
+    """The dev score under each new seed; None where training diverged."""
+
+    @property
+    def same(self) -> bool:
+        """Whether the state, the dev score and every epoch's score came out as recorded."""
+        now, then = (
+            (own.state, own.dev, [point.score for point in own.curve]) for own in (self, self.trial)
+        )
+        return now == then
+
+    @property
+    def spread(self) -> dict[str, float] | None:
+        """Over the new seeds alone: the search kept the trial partly for its own seed's luck."""
+        scores = [score for score in self.seeds.values() if score is not None]
+        if len(scores) < 2:
+            return None
+        moments = {"mean": statistics.fmean(scores), "std": statistics.stdev(scores)}
+        return moments | {"min": min(scores), "max": max(scores)}
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "study": self.study,
+            "trial": self.trial.number,
+            "run_id": self.trial.run_id,
+            "params": self.trial.params,
+            "recorded": self.trial.dev,
+            **{key: getattr(self, key) for key in ("metric", "state", "dev", "same", "spread")},
+            "curve": [point.score for point in self.curve],
+            "seeds": [{"seed": seed, "dev": dev} for seed, dev in self.seeds.items()],
+        }
+
+
+@dataclass(frozen=True)
+class _Cut(Pruner):
+    """Stops where the search's pruner did."""
+
+    points: float = math.inf
+
+    def after_epoch(self, curve: Curve) -> bool:
+        return len(curve) >= self.points
+
+    after_fold = after_epoch
+
+
+@explained()
+def rerun(
+    run: str, *, seeds: int = 0, home: str | Path | None = None, workers: int | None = None
+) -> Rerun:
+    """Train the trial that an MLflow run id or `STUDY/NUMBER` names, with its own seed.
+
+    With `seeds`, it is also trained to the end under that many new ones.
+    """
+    if seeds and not 2 <= seeds <= MAX_SEEDS:
+        raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, not {seeds}")
+    place = Home.at(home)
+    stored, trial = _find(str(run).strip(), place)
+    plan, recipe = _plan(stored, place), Recipe.from_flat(trial.params)
+    seed = trial_seed(plan.study.seed, trial.number)
+    others = [trial_seed(seed, index) for index in range(seeds)]
+    cut = _Cut(points=len(trial.curve)) if trial.state == "pruned" else None
+    with open_workers(workers) as pool:
+        problem = _problem(plan, recipe, pool)
+        futures = [pool.executor.submit(_train, problem, recipe, seed, cut)]
+        futures += [pool.executor.submit(_train, problem, recipe, other) for other in others]
+        with progress("Training") as update:
+            for done, future in enumerate(futures):
+                update(done, len(futures))
+                future.result()
+    own, *rest = (future.result() for future in futures)
+    spread = {other: dev for other, (_, dev, _) in zip(others, rest, strict=True)}
+    return Rerun(plan.study.name, plan.study.metric, trial, *own, spread)
+
+
+def _train(
+    problem: SearchData, recipe: Recipe, seed: int, cut: Pruner | None = None
+) -> tuple[str, float | None, Curve]:
+    """The weights stay on the worker."""
+    outcome = run_trial(problem, recipe, seed, cut)
+    return outcome.state, outcome.dev if outcome.state == "complete" else None, outcome.curve
+
+
+def _find(run: str, home: Home) -> tuple[optuna.Study, Trial]:
+    if parts := re.fullmatch(r"(.+?) ?[/#](\d{1,9})", run):
+        name, storage = name_and_storage(parts[1])
+        study = find_study(name, home, storage)
+        trials = {trial.number: trial for trial in finished_trials(study)}
+        if int(parts[2]) not in trials:
+            known = f"; the last is {max(trials)}" if trials else ""
+            raise InputError(f"{name} has no finished trial {parts[2]}{known}")
+        return study, trials[int(parts[2])]
+    for study in reversed(stored_studies(home).values()):
+        for trial in finished_trials(study):
+            if trial.run_id == run.lower():
+                return study, trial
+    raise InputError(
+        f"{home.path} holds no trial {run}: give the id of a trial's MLflow run, or STUDY/NUMBER "
+        "as `eartune trials` lists them"
+    )
+
+
+def _plan(stored: optuna.Study, home: Home) -> Plan:
+    """The study as it was run, wherever its project is now."""
+    record = stored.user_attrs["eartune"]
+    study, old_home = Study(**record["study"]), record["home"]
+    corpora = {name: moved(source, old_home, home) for name, source in study.corpora.items()}
+    select = study.select and home.follow(study.select, old_home)
+    now = {"corpora": corpora, "select": select, "folds": record["settings"]["folds"]}
+    plan = make_plan(study.model_copy(update=now), home)
+    refuse_changes(plan, record, "Undo that to run its trials again.")
+    return plan
+
+
+def _problem(plan: Plan, recipe: Recipe, pool: Workers) -> SearchData:
+    """Only this trial's feature sets are extracted, and only for train and dev."""
+    plan_of_trial = replace(plan, frontend=plan.frontend.only(recipe.features))
+    corpora, folds = [], []
+    for corpus, own in zip(plan.corpora, plan.folds, strict=True):
+        rows = np.unique(np.concatenate([part for fold in own for part in fold]))
+        corpora.append(corpus.take(rows))
+        folds.append([(rows.searchsorted(train), rows.searchsorted(dev)) for train, dev in own])
+    extraction = Extraction(corpora, plan_of_trial.frontend)
+    extraction.start(pool.executor)
+    return plan_of_trial.problem(list(map(plan.material, corpora, finish(extraction), folds)))

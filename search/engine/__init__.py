@@ -1,0 +1,1 @@
+"""The search loop, with its sampling, its record of trials and its ensembles."""

@@ -1,0 +1,1 @@
+"""What users are told while a command runs, and when it fails."""

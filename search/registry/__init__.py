@@ -1,0 +1,1 @@
+"""Registered models: their versions, the champion rule, packaging and the model card."""

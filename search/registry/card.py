@@ -1,0 +1,117 @@
+"""The model card: what a version was made from, how well it did, and the limits on its use."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from eartune.data_io.corpus import PARTS
+from eartune.features.sets import EXTRACTORS, extractor_class
+from eartune.models.classifier import Classifier
+from eartune.models.provenance import own_columns
+from eartune.models.signature import Columns
+
+LISTED = 12
+METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
+
+
+def model_card(classifier: Classifier) -> str:
+    """In Markdown. The licence stands early, since a long card is cut short in the registry."""
+    record = classifier.record
+    families = sorted({member.family for member in classifier.members})
+    sections = {
+        "Licence": _licence(classifier),
+        "Scores": _scores(classifier),
+        "Data and split": _data(classifier),
+        "Settings": _settings(classifier),
+        "Versions": _pairs(
+            {
+                name: version
+                for name, version in record.versions.items()
+                if name in classifier.frontend.sets or name not in EXTRACTORS
+            }
+        ),
+    }
+    lines = [
+        f"# {_text(record.corpus)}.{_text(record.task)}",
+        f"{_listed(families)} on {_listed(list(classifier.frontend.sets))}: dev "
+        f"{METRICS.get(record.metric, record.metric)} {record.dev:.3f}.",
+        f"Classes: {_listed(classifier.classes)}. Input: {_listed(Columns.of(classifier).names)}.",
+        *(f"## {title}\n\n{text}" for title, text in sections.items()),
+    ]
+    return "\n\n".join(lines) + "\n"
+
+
+def _licence(classifier: Classifier) -> str:
+    extracted = set(classifier.frontend.audio_sets) - own_columns(classifier).keys()
+    limits = sorted({extractor_class(name).licence for name in extracted} - {""})
+    corpora = _listed(list(classifier.record.heard_groups))
+    return " ".join([*limits, f"The terms of the training data ({corpora}) may limit its use."])
+
+
+def _scores(classifier: Classifier) -> str:
+    record = classifier.record
+    basis = f"pooled over {record.folds} folds" if record.folds > 1 else "in the dev part"
+    return (
+        f"The dev score comes from {len(record.dev_examples)} examples {basis}. The model was "
+        "chosen for that score, so expect less on new data. No test example was used: "
+        "`eartune evaluate` gives the held-out figure."
+    )
+
+
+def _data(classifier: Classifier) -> str:
+    record = classifier.record
+    source = record.study["corpora"][record.corpus]
+    files = [Path(source[key]).name for key in ("manifest", "table", "overlaps") if key in source]
+    has_groups = record.unit != "example"
+    lines = [f"{_text(record.corpus)} ({_listed(files)}), split by {record.unit}."]
+    if record.speaker_dependent:
+        lines[0] += " Its scores are speaker-dependent: a speaker may be in several parts."
+    if others := [name for name in record.heard_groups if name != record.corpus]:
+        lines[0] += f" The study also used {_listed(others)}."
+    lines.append("")
+    for part in PARTS:
+        groups = f", {record.unit}s {_listed(record.groups[part])}" if has_groups else ""
+        count = record.examples[part]
+        lines.append(f"- {part}: {count} examples{groups}" if count else f"- {part}: none")
+    return "\n".join(lines)
+
+
+def _settings(classifier: Classifier) -> str:
+    record = classifier.record
+    source = record.study["corpora"][record.corpus]
+    trial = {
+        "study": record.study.get("name", "study"),
+        "trial": record.trial,
+        "seed": record.seed,
+        "members": len(classifier.members),
+    }
+    cutting = {
+        key: source[key] for key in ("context", "snap", "first", "channels") if key in source
+    }
+    extractors = {
+        f"{name} {key}": value
+        for name, settings in classifier.frontend.sets.items()
+        for key, value in settings.items()
+    }
+    partners = {f"joined by trial {number}": own for number, own in record.partners.items()}
+    return _pairs(trial | record.params | partners | cutting | extractors)
+
+
+def _pairs(values: Mapping[str, Any]) -> str:
+    return "\n".join(f"- {_text(name)}: {_text(value)}" for name, value in values.items())
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
+    return ", ".join(map(_text, names[:LISTED])) + more
+
+
+def _text(value: object) -> str:
+    r"""On one line, and never read as Markdown or HTML. An underscore inside a word is neither.
+
+    >>> print(_text("<b>mixup_k</b> [a](b)"))
+    \<b\>mixup_k\</b\> \[a\](b)
+    """
+    markup = r"[\\`*<>\[\]|&#~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)"
+    return re.sub(markup, r"\\\g<0>", " ".join(str(value).split()))

@@ -1,0 +1,87 @@
+"""What must stay the same for a study to be resumed, and what has changed if it has not."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from eartune.data_io.errors import InputError
+from eartune.search.study.plan import Plan, digest
+
+NAMED = 5
+
+
+def settings_of(plan: Plan) -> dict[str, Any]:
+    """All that makes a study's trials comparable, as JSON gives it back."""
+    study = plan.study
+    data = {
+        corpus.name: {
+            part: f"{sum(len(fold[side]) for fold in plan.folds[index])} examples "
+            f"({plan.fingerprint(index, side)})"
+            for side, part in enumerate(["train", "dev"])
+        }
+        for index, corpus in enumerate(plan.corpora)
+    }
+    settings = {
+        **study.model_dump(include={"task", "target", "metric", "seed"}),
+        "classes": plan.classes,
+        "folds": plan.fold_count,
+        "data": data,
+        "model": sorted(plan.space.features),
+        "features": plan.space.features,
+        "extractors": plan.frontend.sets,
+        "feature_columns": plan.frontend.table,
+        "select": plan.select and f"{len(plan.select)} features ({digest(sorted(plan.select))})",
+        "space": plan.space.describe(defaults=False),
+    }
+    return json.loads(json.dumps(settings))
+
+
+def remember_examples(plan: Plan, study_id: str) -> None:
+    """So that a refusal can name the rows that have changed."""
+    marks = {name: list(rows) for name, rows in _examples(plan).items()}
+    plan.home.write(f"examples/{study_id}.json", marks)
+
+
+def refuse_changes(plan: Plan, stored: Mapping[str, Any], advice: str) -> None:
+    """`stored` is what the study's first launch recorded."""
+    if not (changes := list(_differences(stored["settings"], settings_of(plan)))):
+        return
+    examples = _examples(plan)
+    for corpus, marks in plan.home.read(f"examples/{stored['id']}.json").items():
+        now, known = examples.get(corpus, {}), set(marks)
+        if new := [place for mark, place in now.items() if mark not in known]:
+            rows = ", ".join(f"row {row} ({name})" for row, name in sorted(new)[:NAMED])
+            more = f" and {len(new) - NAMED} more" if len(new) > NAMED else ""
+            changes.append(f"{corpus}: new, or with other content, label or part: {rows}{more}")
+    raise InputError(
+        f"the study {plan.study.name} was started with other settings or data:\n"
+        + "".join(f"  {change}\n" for change in changes)
+        + advice
+    )
+
+
+def _examples(plan: Plan) -> dict[str, dict[str, tuple[int, str]]]:
+    """For each corpus, the row and name of each training and dev example, by a digest of it."""
+    found = {}
+    for corpus, split in zip(plan.corpora, plan.splits, strict=True):
+        rows = np.concatenate([split.train, split.dev])
+        columns = (corpus.examples[own].iloc[rows] for own in ("key", "label", "row", "name"))
+        found[corpus.name] = {
+            digest([key, label, str(place < len(split.train))])[:10]: (row, name)
+            for place, (key, label, row, name) in enumerate(zip(*columns, strict=True))
+        }
+    return found
+
+
+def _differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            yield from _differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
+    elif old != new:
+        was, now = (
+            "not given" if one is None else json.dumps(one, ensure_ascii=False)[:200]
+            for one in (old, new)
+        )
+        yield f"{where}: was {was}, now {now}"

@@ -1,0 +1,201 @@
+"""The study: what to search, on which corpora. It is read from YAML or built in code."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from eartune.data_io.corpora.sources import CorpusSource
+from eartune.data_io.errors import InputError, raise_problems, suggestion
+from eartune.data_io.limits import MAX_STUDY_BYTES
+from eartune.data_io.tables.sheets import read_text
+from eartune.models.evaluation.scores import Metric
+
+MAX_TRIALS = 1_000_000
+KEPT_CHECKPOINTS, DEFAULT_ENSEMBLE = 5, 3
+Problems = list[tuple[int | str | None, str]]
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", text):
+        raise ValueError(f"{text!r} goes into a model's name: use letters, digits, spaces or _.+-")
+    return text
+
+
+def plain(text: Any) -> Any:
+    """One of our own words as we spell it; `module:Class` is the user's, and keeps its case."""
+    return text.strip().lower() if isinstance(text, str) and ":" not in text else text
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Words = Annotated[
+    list[Annotated[str, BeforeValidator(plain)]], BeforeValidator(_listed), Field(min_length=1)
+]
+
+
+class Study(BaseModel):
+    """See docs/studies.md. Relative paths start at the study file, or at the current folder."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    name: str = Field("study", min_length=1, max_length=200)
+    task: Name
+    corpora: dict[Name, CorpusSource] = Field(min_length=1)
+    classes: Annotated[list[str], BeforeValidator(_listed)] | None = None
+    target: str | None = None
+    model: Words = ["svm"]
+    features: Words | None = None
+    extractors: dict[Annotated[str, BeforeValidator(plain)], dict[str, Any]] = {}
+    select: Path | None = None
+    metric: Annotated[Metric, BeforeValidator(plain)] = "uar"
+    trials: int = Field(20, ge=1, le=MAX_TRIALS)
+    seed: int = Field(0, ge=0)
+    folds: int | None = Field(None, ge=1)
+    ensemble: int | None = Field(None, ge=1, le=KEPT_CHECKPOINTS)
+    prune: bool = True
+    space: dict[str, Any] = {}
+    experiment: dict[str, Any] = {}
+    storage: str | None = Field(None, repr=False, exclude=True)  # may hold a password
+
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            raise_problems("the study", list(_described(error)))
+
+    # Pydantic would otherwise call it from model_validate, which names the file itself.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @model_validator(mode="after")
+    def _target_is_a_corpus(self) -> Self:
+        if self.target is not None and self.target not in self.corpora:
+            raise ValueError(
+                f"target {self.target} is no corpus{suggestion(self.target, self.corpora)}"
+            )
+        return self
+
+    def ensemble_size(self, families: int, folds: int) -> int:
+        """The mean of the top trials beat the top one on held-out speakers where families were
+        mixed and folds ranked them, and not otherwise (benchmarks/selection.py)."""
+        return self.ensemble or (DEFAULT_ENSEMBLE if families > 1 and folds > 1 else 1)
+
+    def relative_to(self, folder: Path) -> Self:
+        corpora = {name: source.relative_to(folder) for name, source in self.corpora.items()}
+        select = self.select and folder / self.select.expanduser()
+        extractors = {name: dict(settings) for name, settings in self.extractors.items()}
+        for settings in extractors.values():
+            if "model" in settings and (own := folder / str(settings["model"])).is_dir():
+                settings["model"] = str(own)
+        paths = {"corpora": corpora, "select": select, "extractors": extractors}
+        return self.model_copy(update=paths)
+
+
+def read_study(path: Path) -> tuple[Study, Problems]:
+    """The study without its faulty keys, and their problems, so that more can be found at once."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a study file; `eartune init MANIFEST` writes one")
+    if path.stat().st_size > MAX_STUDY_BYTES:
+        raise InputError(f"{path} is larger than a study file can be ({MAX_STUDY_BYTES} bytes)")
+    settings = _parse(path)
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} should hold keys such as `task` and `corpora`")
+    settings = {"name": path.stem} | _lower_keys(settings)
+    if isinstance(corpora := settings.get("corpora"), dict):
+        settings["corpora"] = {name: _lower_keys(source) for name, source in corpora.items()}
+    problems: Problems = []
+    try:
+        study = Study.model_validate(settings)
+    except ValidationError as error:
+        problems = list(_described(error))
+        faulty = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+        try:
+            study = Study.model_validate({k: v for k, v in settings.items() if k not in faulty})
+        except ValidationError:
+            raise_problems(path, problems)
+    return study.relative_to(path.absolute().parent), problems
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Reads every value as text, for the schema to type: YAML itself reads `010` as 8."""
+
+    built = 0
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        # Aliases of aliases can make a small file stand for a huge value.
+        self.constructed_objects.clear()
+        self.built += 1
+        if self.built > MAX_STUDY_BYTES // 4:
+            raise yaml.MarkedYAMLError(None, None, "too many values", node.start_mark)
+        return super().construct_object(node, deep)
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        merged, mapping = dict[str, Any](), dict[str, Any]()
+        for key_node, value_node in node.value:
+            key, value = self.construct_scalar(key_node), self.construct_object(value_node, deep)
+            if key in mapping:
+                raise yaml.MarkedYAMLError(None, None, f"{key} is given twice", key_node.start_mark)
+            if key == "<<" and isinstance(value, dict):
+                merged |= value
+            elif value not in ("", "~", "null") or value_node.style:
+                mapping[key] = value
+        return merged | mapping
+
+
+def _parse(path: Path) -> Any:
+    text = re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].expandtabs(4), read_text(path))
+    # Pasted from a word processor or a web page, or typed with tabs.
+    text = text.translate({0x09: " ", 0xA0: " ", 0x201C: '"', 0x201D: '"'})
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        hint = " (put a Windows path in single quotes)" if "escape" in str(error.problem) else ""
+        raise InputError(f"{path}, line {line}: {error.problem}{hint}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path} is not YAML: {error}") from None
+
+
+def key_name(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+def _lower_keys(settings: Any) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    return {key_name(key): value for key, value in settings.items()}
+
+
+def _described(error: ValidationError) -> Iterator[tuple[str, str]]:
+    for detail in error.errors():
+        where, key = ".".join(map(str, detail["loc"])), str((detail["loc"] or [""])[-1])
+        if detail["type"] == "extra_forbidden":
+            known = Study.model_fields if len(detail["loc"]) == 1 else CorpusSource.model_fields
+            yield where, f"is not a known key{suggestion(key, known)}"
+        else:
+            yield where, complaint(detail)
+
+
+def complaint(detail: Any) -> str:
+    """One of pydantic's errors in our words."""
+    if detail["type"] == "missing":
+        return "is missing"
+    if detail["type"] == "value_error":
+        return str(detail["ctx"]["error"])
+    return f"{detail['msg'].removeprefix('Input ')}, not {str(detail['input'])[:60]!r}"

@@ -1,0 +1,1 @@
+"""MLflow's runs, views and user interface."""
