@@ -16,12 +16,12 @@ class Member:
     family: str
     params: dict[str, Any]
     classes: int
-    encoder: Preprocessor
+    preprocessor: Preprocessor
     weights: Weights
     temperature: float = 1.0
 
     def probabilities(self, features: Features) -> Floats:
-        return apply_temperature(self._predictor(self.encoder(features)), self.temperature)
+        return apply_temperature(self._predictor(self.preprocessor(features)), self.temperature)
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -17,7 +17,7 @@ from eartune.models.classifier import Classifier
 from eartune.models.member import Member
 from eartune.models.record import Record
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, ARRAYS = "classifier.json", "arrays.npz"
 
 
@@ -52,13 +52,19 @@ def load_classifier(folder: Path) -> Classifier:
     return Classifier(
         stored["classes"],
         Frontend(**stored["frontend"]),
-        [Member(**own | {"encoder": _encoder(own["encoder"])}) for own in stored["members"]],
+        [_member(member, stored["format"]) for member in stored["members"]],
         Record(**stored["record"]),
         stored["dev_probabilities"],
     )
 
 
-def _encoder(stored: Mapping[str, Any]) -> Preprocessor:
+def _member(stored: Mapping[str, Any], model_format: int) -> Member:
+    fields = dict(stored)
+    preprocessor = fields.pop("encoder" if model_format == 1 else "preprocessor")
+    return Member(**fields, preprocessor=_preprocessor(preprocessor))
+
+
+def _preprocessor(stored: Mapping[str, Any]) -> Preprocessor:
     tuples = {name: tuple(stored[name]) for name in ("sets", "vocabulary", "orders")}
     return Preprocessor(
         **{**stored, **tuples, "scaler": stored["scaler"] and Scaler(**stored["scaler"])}

@@ -119,7 +119,8 @@ class Predict:
             if held.unlabelled is not None:
                 settings = held.unlabelled, problem.frontend, recipe.params
                 members = [
-                    replace(own, encoder=own.encoder.normalised_on(*settings)) for own in members
+                    replace(own, preprocessor=own.preprocessor.normalised_on(*settings))
+                    for own in members
                 ]
             arrays[f"held/{name}"] = mean_probabilities(members, held.features)
         return arrays

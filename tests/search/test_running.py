@@ -135,7 +135,10 @@ def test_two_corpora_each_get_a_model_with_their_own_normalisation(
     models = [eartune.load_model(own.name, home=home) for own in result.registered]
     assert [model.reference for model in models] == ["a.addressee/1", "b.addressee/1"]
     assert result.best.dev == pytest.approx(np.mean([model.dev for model in models]))
-    assert len({float(model.classifier.members[0].encoder.scaler.gain[0]) for model in models}) == 2
+    assert (
+        len({float(model.classifier.members[0].preprocessor.scaler.gain[0]) for model in models})
+        == 2
+    )
     dev = dev_evaluation(models[1])
     again = models[1].predict([clips[0].file for clips in dev.corpus.examples["clips"]])
     np.testing.assert_allclose(again[["human", "machine"]], dev.probabilities, atol=1e-4)

@@ -108,4 +108,4 @@ def test_each_dev_prediction_comes_from_the_fold_that_did_not_train_on_it():
     members = zip(outcome.members["c"], corpus.folds, strict=True)
     expected = [member.probabilities(corpus.features.take(dev)) for member, (_, dev) in members]
     np.testing.assert_allclose(outcome.probabilities["c"], np.vstack(expected), atol=1e-6)
-    assert not np.allclose(*(own.encoder.scaler.centre for own in outcome.members["c"]))
+    assert not np.allclose(*(own.preprocessor.scaler.centre for own in outcome.members["c"]))
