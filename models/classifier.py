@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from eartune.data_io.corpus import Floats
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
-from eartune.models.member import Member
+from eartune.models.member import Member, mean_predictions
 from eartune.models.record import Record
 from eartune.models.tasks.classification import Classification
 from eartune.models.tasks.task import Task
@@ -28,8 +26,4 @@ class Classifier:
         return Classification(tuple(self.classes))
 
     def probabilities(self, features: Features) -> Floats:
-        return mean_probabilities(self.members, features)
-
-
-def mean_probabilities(members: Sequence[Member], features: Features) -> Floats:
-    return np.mean([member.probabilities(features) for member in members], axis=0)
+        return mean_predictions(self.members, features, self.task)

@@ -9,10 +9,10 @@ import numpy as np
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.features.inputs import Inputs
-from eartune.features.parameters import Parameter, Params
+from eartune.features.parameters import Domain, Parameter, Params
 from eartune.features.plugins import find_class
 from eartune.features.sets import Kind
-from eartune.models.tasks.task import Task
+from eartune.models.tasks.task import Targets, Task
 
 FAMILIES = {
     "svm": "eartune.models.svm:Svm",
@@ -29,14 +29,14 @@ Predictor = Callable[[Inputs], Floats]
 
 @dataclass(frozen=True)
 class TrainingData:
-    """One fold, encoded; each sequence has an entry for each corpus."""
+    """One fold, ready for a model to read. Each sequence has an entry for each corpus."""
 
     train: Sequence[Inputs]
-    labels: Sequence[Indices]
+    labels: Sequence[Targets]
     dev: Sequence[Inputs]
     task: Task
     score: Callable[[Sequence[Floats]], float]
-    """The study's objective, from each corpus's dev probabilities."""
+    """The study's objective, given each corpus's dev predictions. More is always better."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What one trial works out for the next on the same data, such as a Gram matrix."""
 
@@ -47,6 +47,8 @@ class TrainingData:
 
 
 class Epoch(NamedTuple):
+    """What a family reports after each epoch, or after each other step that it chooses among."""
+
     work: float
     """Examples seen so far, in units of the training set: an epoch at k = 2 counts three."""
     score: float
@@ -56,9 +58,13 @@ class Epoch(NamedTuple):
 
 
 class Fit(NamedTuple):
+    """The result of training on one fold."""
+
     weights: Weights
     probabilities: Sequence[Floats]
-    """Each corpus's dev probabilities under these weights."""
+    """Each corpus's dev predictions under these weights."""
+    warning: str = ""
+    """Anything that the user should know, such as that the solver did not converge."""
 
 
 class Diverged(ArithmeticError):
@@ -66,25 +72,41 @@ class Diverged(ArithmeticError):
 
 
 class Family(ABC):
+    """A kind of model: its parameters, how it is trained, and how it predicts.
+
+    To write your own, set the three class variables and implement `fit` and `predictor`. For a
+    network of Keras layers, subclass `NetworkFamily`, which does both.
+    """
+
     default_features: ClassVar[str]
     reads: ClassVar[Kind]
     parameters: ClassVar[Mapping[str, Parameter]]
+    input_defaults: ClassVar[Mapping[str, Domain]] = {}
+    """This family's defaults for parameters of the feature sets, where they differ."""
+
+    task: Task
+    """What is predicted. It is set before `fit` or `predictor` is called."""
 
     @abstractmethod
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
-        """Train, calling `report` after each epoch; it raises to end a pruned trial."""
+        """Train, calling `report` after each epoch. It raises an error to end a pruned trial."""
 
     @abstractmethod
-    def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor: ...
+    def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
+        """The function that predicts with these weights, for a model of `classes` outputs."""
 
     def warm_up(self) -> None:  # noqa: B027
         """Import what `fit` needs, while a new worker has nothing else to do."""
 
 
-def find_family(name: str) -> Family:
-    return find_class(name, FAMILIES, Family, "model")()
+def find_family(name: str, task: Task | None = None) -> Family:
+    """The family of this name, or the user's own `module:Class`, ready to work on `task`."""
+    family: Family = find_class(name, FAMILIES, Family, "model")()
+    if task is not None:
+        family.task = task
+    return family
 
 
 def class_weights(labels: Indices, classes: int) -> Floats:

@@ -1,9 +1,15 @@
 """The settings of one trial."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+from eartune.features.parameters import Parameter
+from eartune.features.preprocessing import preprocessing_parameters
+from eartune.models.family import find_family
+
 Sets = tuple[str, ...]
+"""Feature sets that a model reads side by side."""
 
 
 class Recipe(NamedTuple):
@@ -14,9 +20,34 @@ class Recipe(NamedTuple):
     params: dict[str, Any]
 
     def flat(self) -> dict[str, Any]:
+        """As one dictionary, which is how trials are stored and shown."""
         return {"model": self.model, "features": "+".join(self.features), **self.params}
 
     @classmethod
     def from_flat(cls, flat: Mapping[str, Any]) -> Self:
+        """The recipe of a stored trial."""
         params = dict(flat)
-        return cls(params.pop("model"), tuple(params.pop("features").split("+")), params)
+        model = params.pop("model")
+        features = tuple(params.pop("features").split("+"))
+        return cls(model, features, params).completed()
+
+    def completed(self) -> Self:
+        """With the `earlier` value of each parameter that was added after the recipe was made."""
+        params = dict(self.params)
+        for name, parameter in declared_parameters(self.model, [self.features]).items():
+            if name in params or parameter.earlier is None:
+                continue
+            if parameter.when is None or parameter.when(params):
+                params[name] = parameter.earlier
+        return self._replace(params=params)
+
+
+def declared_parameters(model: str, choices: Sequence[Sets]) -> dict[str, Parameter]:
+    """The parameters of a family, followed by those of the feature sets that it may be given."""
+    family = find_family(model)
+    parameters = dict(family.parameters)
+    for sets in choices:
+        for name, parameter in preprocessing_parameters(sets).items():
+            default = family.input_defaults.get(name, parameter.default)
+            parameters[name] = replace(parameter, default=default)
+    return parameters

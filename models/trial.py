@@ -78,7 +78,7 @@ def run_trial(
 ) -> Outcome:
     """Each epoch's `Point` is appended to `log` as it comes, for live curves."""
     started, curve = time.perf_counter(), list[Point]()
-    family, pruner = find_family(recipe.model), pruner or Pruner()
+    family, pruner = find_family(recipe.model, problem.task), pruner or Pruner()
     folds = len(problem.corpora[0].folds)
     fits, encoders, fair = [], [], []
 

@@ -44,6 +44,7 @@ class Trial:
     scores: dict[str, float] | None = None
     value: float | None = None
     """What trials are ranked by: see `Outcome.value`."""
+    elapsed: float | None = None
 
 
 @explained()

@@ -13,7 +13,7 @@ import optuna
 from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Features
-from eartune.models.classifier import mean_probabilities
+from eartune.models.member import mean_predictions
 from eartune.models.pruning import MOST_PEERS, Curve, Pruner
 from eartune.models.recipe import Recipe
 from eartune.models.search_data import SearchData, TrainingSet
@@ -122,7 +122,7 @@ class Predict:
                     replace(own, preprocessor=own.preprocessor.normalised_on(*settings))
                     for own in members
                 ]
-            arrays[f"held/{name}"] = mean_probabilities(members, held.features)
+            arrays[f"held/{name}"] = mean_predictions(members, held.features, problem.task)
         return arrays
 
 
