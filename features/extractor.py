@@ -1,7 +1,7 @@
 """What an extractor of features from audio must provide."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,8 +13,18 @@ from eartune.features.parameters import Parameter, Params
 class Extractor(BaseModel):
     """One pass over a clip, which gives one or more feature sets.
 
-    Its fields are its settings: a study may change them, and they are stored with each model.
-    Making one is cheap; heavy imports and loading wait until a method needs them.
+    A subclass names its sets in `vectors` or `frames`, and defines `version`, `names` and
+    `extract`. Its fields are its settings: a study may change them, and they are stored with each
+    model. Making one is cheap; heavy imports and loading wait until a method needs them.
+
+    >>> import numpy as np
+    >>> class Peak(Extractor):
+    ...     vectors = ("peak",)
+    ...     def version(self): return "1"
+    ...     def names(self, feature_set): return ["peak"]
+    ...     def extract(self, signal): return {"peak": np.abs(signal).max().reshape(1, 1)}
+    >>> Peak().extract(np.array([0.25, -0.5], np.float32))["peak"].tolist()
+    [[0.5]]
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -22,9 +32,14 @@ class Extractor(BaseModel):
     vectors: ClassVar[tuple[str, ...]] = ()
     """The feature sets with one row for a clip."""
     frames: ClassVar[tuple[str, ...]] = ()
-    """The feature sets with `frame_rate` rows a second."""
+    """The feature sets with `frame_rate_of` rows a second."""
+    on_demand: ClassVar[tuple[str, ...]] = ()
+    """The sets that are computed and cached only when they are asked for. The others are cached
+    whenever the extractor runs, since the next study may want them."""
+    half_precision: ClassVar[tuple[str, ...]] = ()
+    """The sets that are rounded to float16, in the cache and in prediction alike."""
     parameters: ClassVar[Mapping[str, Parameter]] = {}
-    """Searchable choices among the cached columns: see `choose`."""
+    """Searchable choices among the cached columns: see `choose_columns`."""
     unscaled: ClassVar[tuple[str, ...]] = ()
     """Features that normalisation leaves as they are."""
     accepts_columns: ClassVar[bool] = False
@@ -39,6 +54,7 @@ class Extractor(BaseModel):
 
     @classmethod
     def outputs(cls) -> tuple[str, ...]:
+        """The names of all its feature sets."""
         return (*cls.vectors, *cls.frames)
 
     @classmethod
@@ -51,7 +67,12 @@ class Extractor(BaseModel):
 
     @property
     def frame_rate(self) -> float:
+        """Frames a second, where all its frame sets have the same rate."""
         return 100.0
+
+    def frame_rate_of(self, feature_set: str) -> float:
+        """Frames a second in this frame set."""
+        return self.frame_rate
 
     @abstractmethod
     def version(self) -> str:
@@ -61,13 +82,38 @@ class Extractor(BaseModel):
     def names(self, feature_set: str) -> list[str]:
         """The name of each column."""
 
+    def width(self, feature_set: str) -> int:
+        """The number of columns. Override it where listing their names is slow."""
+        return len(self.names(feature_set))
+
     @abstractmethod
     def extract(self, signal: Floats) -> dict[str, Floats]:
         """A finite matrix of at least one row for each feature set, from any mono signal."""
+
+    def extract_many(
+        self, signals: Sequence[Floats], feature_sets: Collection[str]
+    ) -> list[dict[str, Floats]]:
+        """For each signal, a matrix for at least each of `feature_sets`.
+
+        Override it to work in batches, or to skip the sets that are not asked for. A signal's
+        features must not depend on the other signals.
+        """
+        return [self.extract(signal) for signal in signals]
 
     def prepare(self) -> None:
         """Fetch or convert what `extract` needs, once, before workers share out the clips."""
 
     def choose(self, params: Params) -> Indices | None:
-        """The columns that a trial with these parameters uses; None for all."""
+        """The columns of its vector sets that a trial with these parameters uses; None for all."""
+        return None
+
+    def choose_columns(self, feature_set: str, params: Params) -> Indices | None:
+        """The columns of this set that a trial with these parameters uses; None for all.
+
+        Override it, and not `choose`, where the choice depends on the set or applies to frames.
+        """
+        return self.choose(params) if feature_set in self.vectors else None
+
+    def column_groups(self, feature_set: str) -> list[Indices] | None:
+        """The columns that belong together, such as an encoder's layers; None for one group."""
         return None

@@ -1,12 +1,15 @@
 """Normalised features as models read them: a few examples at a time, straight from the cache."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 
 from eartune.data_io.corpus import Floats, Indices
+from eartune.features.extractor import Extractor
 from eartune.features.normalisation import Scaler
 from eartune.features.rows import Rows
 from eartune.features.windows import Windows
@@ -31,24 +34,55 @@ class Inputs(Protocol):
 
 @dataclass(frozen=True)
 class Sequences:
+    """The frames of one feature set, which are scaled as they are cut."""
+
     rows: Rows
     scaler: Scaler
     rate: float
+    columns: Indices | None = None
+    """The set's columns that are in use; None for all."""
+    groups: Sequence[Indices] = ()
+    """The positions, among the columns in use, of each group, such as an encoder's layer."""
+    extractor: Extractor | None = None
+    """What made the frames, for a family that trains some of it further."""
 
     @property
     def lengths(self) -> Indices:
         return self.rows.lengths
 
     @property
-    def shape(self) -> tuple[int | None, ...]:
-        return (None, self.rows.width)
+    def width(self) -> int:
+        return self.rows.width if self.columns is None else len(self.columns)
 
-    def cut(self, windows: Windows, frames: int) -> Floats:
-        batch = np.zeros((len(windows.owners), frames, self.rows.width), np.float32)
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        return (None, self.width)
+
+    def cut(self, windows: Windows, frames: int, *, scaled: bool = True) -> Floats:
+        """These windows, with zeros after an utterance's end; as extracted unless `scaled`."""
+        batch = np.zeros((len(windows.owners), frames, self.width), np.float32)
         for window, owner, start in zip(batch, *windows, strict=True):
-            piece = self.rows[owner][start : start + frames]
-            window[: len(piece)] = self.scaler(piece)
+            piece = self.rows.stored(owner)[start : start + frames]
+            filled = window[: len(piece)]
+            for source, target in self._column_runs:
+                filled[:, target] = piece[:, source]
+            if scaled:
+                self.scaler(filled, out=filled)
         return batch
+
+    @cached_property
+    def _column_runs(self) -> list[tuple[slice, slice]]:
+        """Where each run of neighbouring columns is stored, and where it goes in a window.
+
+        Copying a few slices is several times as fast as picking thousands of columns.
+        """
+        if self.columns is None:
+            return [(slice(None), slice(None))]
+        breaks = np.flatnonzero(np.diff(self.columns) != 1) + 1
+        return [
+            (slice(self.columns[start], self.columns[stop - 1] + 1), slice(start, stop))
+            for start, stop in pairwise([0, *breaks, len(self.columns)])
+        ]
 
 
 @dataclass(frozen=True)
@@ -87,7 +121,13 @@ class Vectors:
     weights: Floats
     """A factor for each numeric column, after scaling."""
     counts: Any = None
+    """A sparse matrix of n-gram counts, if there are any."""
     rate: float = 0
+    groups: Sequence[Indices] = ()
+    """The positions, among all the columns, of each group: a feature set, or a part of one such
+    as an encoder's layer."""
+    extractors: Mapping[str, Extractor] = field(default_factory=dict)
+    """What made each audio feature set."""
 
     @property
     def lengths(self) -> Indices:

@@ -13,6 +13,8 @@ Scaling = Literal["z", "range"]
 
 @dataclass(frozen=True)
 class Scaler:
+    """Subtracts a centre from each column, multiplies it by a gain, and clips it."""
+
     centre: Floats
     gain: Floats
     limit: float
@@ -22,26 +24,34 @@ class Scaler:
     def fit(cls, chunks: Iterable[Floats], scaling: Scaling, limit: float) -> Self:
         """From rows that come a few at a time. A constant or empty column is scaled to zero."""
         count = mean = squares = np.zeros(1)
-        low, high = np.full(1, np.inf), np.full(1, -np.inf)
+        low = np.full(1, np.inf)
+        high = np.full(1, -np.inf)
         for chunk in chunks:
             known = ~np.isnan(chunk)
             added = known.sum(0)
-            own_mean = chunk.sum(0, np.float64, where=known) / np.maximum(added, 1)
-            own_squares = np.square(chunk - own_mean).sum(0, where=known)
-            # Chan's update, which stays exact for a large mean with a small spread.
-            shift, share = own_mean - mean, added / np.maximum(count + added, 1)
-            squares = squares + own_squares + shift**2 * count * share
-            mean, count = mean + shift * share, count + added
-            low, high = np.fmin(low, np.fmin.reduce(chunk)), np.fmax(high, np.fmax.reduce(chunk))
+            chunk_mean = chunk.sum(0, np.float64, where=known) / np.maximum(added, 1)
+            chunk_squares = np.square(chunk - chunk_mean).sum(0, where=known)
+            # This is Chan's update, which stays exact for a large mean with a small spread.
+            shift = chunk_mean - mean
+            share = added / np.maximum(count + added, 1)
+            squares = squares + chunk_squares + shift**2 * count * share
+            mean = mean + shift * share
+            count = count + added
+            low = np.fmin(low, np.fmin.reduce(chunk))
+            high = np.fmax(high, np.fmax.reduce(chunk))
         varies = high > low
-        centre, spread = mean, np.sqrt(squares / np.maximum(count, 1))
         if scaling == "range":
-            centre, spread = np.where(varies, low, 0), high - low
+            centre = np.where(varies, low, 0)
+            spread = high - low
+        else:
+            centre = mean
+            spread = np.sqrt(squares / np.maximum(count, 1))
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 1e-30))
         return cls(centre.astype(np.float32), gain.astype(np.float32), limit)
 
-    def __call__(self, features: Floats) -> Floats:
+    def __call__(self, features: Floats, *, out: Floats | None = None) -> Floats:
+        """The scaled features, written to `out` if that is given."""
         with np.errstate(over="ignore"):
-            scaled = features - self.centre
+            scaled = np.subtract(features, self.centre, out=out)
             scaled *= self.gain
         return scaled.clip(-self.limit, self.limit, out=scaled)

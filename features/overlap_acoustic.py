@@ -14,5 +14,6 @@ class OverlapAcoustic(SmileExtractor):
     vectors = ("overlap-acoustic",)
     config: ClassVar[Path] = Path(__file__).with_suffix(".conf")
     levels: ClassVar = {"overlap-acoustic": ("func",)}
+    widths: ClassVar = {"overlap-acoustic": 1584}
 
     sample_rate: int = Field(8_000, ge=8_000, le=96_000)

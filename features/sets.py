@@ -73,7 +73,9 @@ class Frontend(BaseModel):
         return [name for name in self.sets if name not in WITHOUT_AUDIO]
 
     def extractor(self, feature_set: str) -> Extractor:
-        return extractor_class(feature_set)(**self.sets[feature_set])
+        """The set's extractor. A setting that came after these were stored has its old value."""
+        extractor_type = extractor_class(feature_set)
+        return extractor_type(**extractor_type.as_stored(self.sets[feature_set]))
 
     def names(self, feature_set: str) -> list[str]:
         """The name of each of a numeric set's columns, for one clip."""

@@ -26,6 +26,8 @@ class SmileExtractor(Extractor):
 
     config: ClassVar[Path]
     levels: ClassVar[Mapping[str, tuple[str, ...]]]
+    widths: ClassVar[Mapping[str, int]] = {}
+    """The columns in each set, where they are known without starting openSMILE."""
     licence = "openSMILE's licence allows research only, and extends to models made with it."
 
     def version(self) -> str:
@@ -34,6 +36,9 @@ class SmileExtractor(Extractor):
 
     def names(self, feature_set: str) -> list[str]:
         return list(_names(self.config, self.levels[feature_set], self.sample_rate))
+
+    def width(self, feature_set: str) -> int:
+        return self.widths.get(feature_set) or super().width(feature_set)
 
     def extract(self, signal: Floats) -> dict[str, Floats]:
         shortfall = max(round(SHORTEST_SECONDS * self.sample_rate) - len(signal), 0)
@@ -59,6 +64,7 @@ class Compare(SmileExtractor):
     frames = ("compare-lld",)
     config = STOCK / "compare" / "ComParE_2016.conf"
     levels: ClassVar = {"compare": ("func",), "compare-lld": ("lld", "lld_de")}
+    widths: ClassVar = {"compare": 6373, "compare-lld": 130}
 
 
 class Egemaps(SmileExtractor):
@@ -68,6 +74,7 @@ class Egemaps(SmileExtractor):
     frames = ("egemaps-lld",)
     config = STOCK / "egemaps" / "v02" / "eGeMAPSv02.conf"
     levels: ClassVar = {"egemaps": ("func",), "egemaps-lld": ("lld",)}
+    widths: ClassVar = {"egemaps": 88, "egemaps-lld": 25}
 
 
 @contextmanager
