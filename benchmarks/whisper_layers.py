@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip, Floats
-from eartune.features.whisper.embeddings import Embeddings
+from eartune.features.encoders.embeddings import Embeddings
 
 
 def uar(rows: Floats, examples: pd.DataFrame) -> float:

@@ -21,7 +21,9 @@ EXTRACTORS = {
     "logmel": "eartune.features.signal:LogMel",
     "waveform": "eartune.features.signal:Waveform",
     "asr-meta": "eartune.features.whisper.recogniser:AsrMeta",
-    "embeddings": "eartune.features.whisper.embeddings:Embeddings",
+    "embeddings": "eartune.features.encoders.embeddings:Embeddings",
+    "embeddings-frames": "eartune.features.encoders.embeddings:Embeddings",
+    "embeddings-activations": "eartune.features.encoders.embeddings:Embeddings",
 }
 WITHOUT_AUDIO: dict[str, tuple[Kind, Mapping[str, Parameter]]] = {
     "table": ("vectors", {}),

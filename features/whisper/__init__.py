@@ -1,1 +1,1 @@
-"""Features from Whisper checkpoints, without PyTorch."""
+"""Speech recognition with Whisper, for the feature set `asr-meta`."""

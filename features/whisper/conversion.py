@@ -7,7 +7,7 @@ import numpy as np
 
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
-from eartune.features.whisper.checkpoint import Checkpoint
+from eartune.features.encoders.checkpoint import Checkpoint
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, precision: str) -> None:
@@ -24,8 +24,8 @@ def convert(checkpoint: Checkpoint, folder: Path, *, precision: str) -> None:
             config["decoder_layers"],
             config["decoder_attention_heads"],
         )
-        set_encoder(spec.encoder, dict(checkpoint.tensors("encoder")))
-        set_decoder(spec.decoder, dict(checkpoint.tensors("decoder")))
+        set_encoder(spec.encoder, read_part(checkpoint, "encoder"))
+        set_decoder(spec.decoder, read_part(checkpoint, "decoder"))
     except KeyError as error:
         raise InputError(f"{checkpoint.folder} is not a whole Whisper: it lacks {error}") from error
     spec.register_vocabulary(tokens)
@@ -35,6 +35,12 @@ def convert(checkpoint: Checkpoint, folder: Path, *, precision: str) -> None:
     spec.validate()
     spec.optimize(quantization=precision)
     spec.save(str(folder))
+
+
+def read_part(checkpoint: Checkpoint, part: str) -> dict[str, Floats]:
+    """All the weights of the `encoder` or the `decoder`, by their names within it."""
+    weights = checkpoint.weights(f"model.{part}.", f"{part}.")
+    return {name: weights[name] for name in weights.names()}
 
 
 def vocabulary(checkpoint: Checkpoint) -> list[str]:

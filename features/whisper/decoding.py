@@ -10,8 +10,9 @@ import numpy as np
 
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError, suggestion
-from eartune.features.whisper.base import RATE, WINDOW, spectrogram
-from eartune.features.whisper.checkpoint import Checkpoint, made_once
+from eartune.features.encoders.checkpoint import Checkpoint, made_once
+from eartune.features.encoders.pretrained import RATE, WINDOW
+from eartune.features.signal import log_mel
 from eartune.features.whisper.conversion import convert, languages, vocabulary
 
 BEAM = 8
@@ -86,6 +87,12 @@ class Decoder:
             for tokens, score in zip(result.sequences, result.scores, strict=True)
             if tokens and not is_loop(tokens, limit=limit)
         ]
+
+
+def spectrogram(piece: Floats, *, bands: int) -> Floats:
+    """Whisper's input, as frames × bands: the top 80 dB, scaled to about -1 to 1."""
+    mel = log_mel(piece, rate=RATE, bands=bands)
+    return (mel.clip(min=mel.max() - 8) + 4) / 4
 
 
 def is_loop(tokens: list[str], *, limit: int) -> bool:

@@ -8,21 +8,23 @@ import numpy as np
 from pydantic import field_validator
 
 from eartune.data_io.corpus import Floats
-from eartune.features.whisper.base import WhisperExtractor
+from eartune.data_io.errors import InputError
+from eartune.features.encoders.checkpoint import Checkpoint, open_checkpoint
+from eartune.features.encoders.pretrained import PretrainedExtractor
 from eartune.features.whisper.decoding import Hypothesis, load_decoder
 
 COMPETITIVE = 0.1
 """The least probability of a hypothesis that counts, as a share of the likeliest one's."""
 
 
-class AsrMeta(WhisperExtractor):
+class AsrMeta(PretrainedExtractor):
     """Confidence, number of hypotheses, number of words and duration."""
 
     vectors = ("asr-meta",)
     unscaled = ("asr_confidence",)
     accepts_columns = True
     extra = "asr"
-    modules = (*WhisperExtractor.modules, "ctranslate2")
+    modules = (*PretrainedExtractor.modules, "ctranslate2")
 
     model: str = "openai/whisper-base"
     language: str | None = None
@@ -32,6 +34,13 @@ class AsrMeta(WhisperExtractor):
     @classmethod
     def _drop_region(cls, language: str | None) -> str | None:
         return language and language.strip().lower().replace("_", "-").partition("-")[0]
+
+    def checkpoint(self) -> Checkpoint:
+        self.require_modules()
+        checkpoint = open_checkpoint(self.model)
+        if (kind := checkpoint.config.get("model_type")) != "whisper":
+            raise InputError(f"{self.model} is not a Whisper checkpoint: its model_type is {kind}")
+        return checkpoint
 
     def version(self) -> str:
         checkpoint = self.checkpoint()

@@ -11,7 +11,7 @@ from eartune.data_io.corpora.labels import align_classes
 from eartune.data_io.corpora.sources import CorpusSource, read_corpus
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
-from eartune.features.whisper.embeddings import Embeddings
+from eartune.features.encoders.embeddings import Embeddings
 from eartune.search.study.settings import Study
 
 GENERIC_STEMS = {"manifest", "labels", "metadata", "data", "train", "all", "list"}

@@ -2,7 +2,7 @@ import pytest
 import soundfile
 
 from eartune.data_io.errors import InputError
-from eartune.features.whisper.embeddings import Embeddings
+from eartune.features.encoders.embeddings import Embeddings
 
 
 @pytest.fixture(scope="session")

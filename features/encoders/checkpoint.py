@@ -1,20 +1,19 @@
-"""Find a Whisper checkpoint, identify it by content, and keep conversions of it."""
+"""Find a checkpoint, identify it by content, and keep conversions of it."""
 
 import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
 
-from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.cache import cache_folder
+from eartune.features.encoders.weights import Weights
 
 # Only these are ever downloaded or read, so no pickle is.
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
@@ -42,20 +41,24 @@ class Checkpoint:
         except (OSError, ValueError) as error:
             raise InputError(f"{self.folder} has no readable {name}: {error}") from error
 
-    def tensors(self, part: str) -> Iterator[tuple[str, Floats]]:
-        """The weights of the `encoder` or `decoder`, one at a time, by their names within it."""
-        import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 of fine-tuned checkpoints)
-        from safetensors import SafetensorError, safe_open
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self.read("config.json")
 
-        for path in matching(self.folder, WEIGHTS):
-            try:
-                with safe_open(path, framework="numpy") as stored:
-                    for key in stored.keys():  # noqa: SIM118  (it is not iterable)
-                        owner, _, name = key.removeprefix("model.").partition(".")
-                        if owner == part:
-                            yield name, stored.get_tensor(key).astype(np.float32, copy=False)
-            except SafetensorError as error:
-                raise InputError(f"{path} is damaged: {error}") from error
+    def setting(self, name: str) -> Any:
+        """A value that `config.json` must have."""
+        if name not in self.config:
+            raise InputError(f"{self.folder / 'config.json'} lacks the setting {name}")
+        return self.config[name]
+
+    def weights(self, *prefixes: str) -> Weights:
+        """The tensors under the first of these prefixes that the checkpoint uses.
+
+        A model that was saved with a head for some task has a longer prefix than a bare one.
+        """
+        weights = Weights.of(matching(self.folder, WEIGHTS))
+        in_use = (prefix for prefix in prefixes if weights.under(prefix).names())
+        return weights.under(next(in_use, prefixes[0]))
 
 
 def open_checkpoint(model: str) -> Checkpoint:
@@ -67,10 +70,7 @@ def open_checkpoint(model: str) -> Checkpoint:
             f"{model} has no model.safetensors; other formats are not read, since .bin and .pt "
             "files are pickles, which can run code"
         )
-    checkpoint = Checkpoint(folder, digest(weights), digest(matching(folder, SETTINGS)))
-    if (kind := checkpoint.read("config.json").get("model_type")) != "whisper":
-        raise InputError(f"{model} is not a Whisper checkpoint: its model_type is {kind}")
-    return checkpoint
+    return Checkpoint(folder, digest(weights), digest(matching(folder, SETTINGS)))
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Pretrained speech encoders as ONNX graphs, and the feature sets that they give."""
