@@ -4,7 +4,7 @@ from pathlib import Path
 
 from eartune.features.extraction import Extraction
 from eartune.search.executors.extraction import finish
-from eartune.search.executors.local import Scheduler, open_workers
+from eartune.search.executors.workers import Scheduler, open_workers
 from eartune.search.messages.failures import explained
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import StudyLike, make_plan

@@ -12,7 +12,7 @@ from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
 from eartune.search.deployment.answers import Signal, features_in_memory
-from eartune.search.executors.local import open_workers
+from eartune.search.executors.workers import open_workers
 from eartune.search.messages.progress import progress
 
 SECONDS_TO_A_TASK = 30

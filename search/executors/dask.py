@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.features.cache import cache_folder
-from eartune.search.executors.local import ONE_THREAD, Scheduler, WorkerLost, Workers
+from eartune.search.executors.base import ONE_THREAD, WorkerLost, Workers
 from eartune.search.messages.failures import RESUME
 from eartune.search.messages.progress import say
 
@@ -27,28 +27,36 @@ except ImportError as error:
     raise InputError("a scheduler needs Dask: install Eartune's `cluster` extra") from error
 
 ENCRYPTED = {"tls", "wss", "gateway", "inproc"}
-# Another openSMILE would put other features under the same keys of the cache.
+# Another version of openSMILE would put other features under the same keys of the cache.
 SAME_VERSION = ("eartune", "opensmile")
 MOST_TASKS = 512
+SECONDS_BETWEEN_POLLS = 1
 
 
 @contextmanager
-def open_cluster(scheduler: Scheduler, most: int | None) -> Iterator[Workers]:
-    """A client that the caller passes stays open."""
+def open_cluster(scheduler: Any, most_workers: int | None) -> Iterator[Workers]:
+    """The workers of the scheduler at an address, or those of a client, which then stays open."""
     with ExitStack() as stack:
+        client = scheduler
         if isinstance(scheduler, str):
-            scheduler = stack.enter_context(_connect(scheduler))
-        _require_tls(scheduler.scheduler.address)
-        # A new name, so that a worker with a cache of its own at the same path is found out.
+            client = stack.enter_context(_connect(scheduler))
+        _require_tls(client.scheduler.address)
+
+        # A worker that has a cache of its own at the same path will not see this new file.
         marker = cache_folder() / "running" / f"cluster-{uuid.uuid4().hex}"
         marker.parent.mkdir(parents=True, exist_ok=True)
         marker.touch()
         stack.callback(marker.unlink, missing_ok=True)
-        pool = DaskPool(scheduler, marker)
+
+        pool = DaskPool(client, marker)
         stack.callback(pool.shutdown)
         pool.check_workers()
-        # Never none: a task then waits for the first worker to join.
-        yield Workers(pool, lambda: max(min(len(pool.usable()), most or MOST_TASKS), 1))
+
+        def count() -> int:
+            # The count is never zero, so that one task waits for the first worker to join.
+            return max(min(len(pool.usable_workers()), most_workers or MOST_TASKS), 1)
+
+        yield Workers(pool, count)
 
 
 def _is_loopback(address: str) -> bool:
@@ -68,7 +76,8 @@ def _require_tls(address: str) -> None:
 
 def _connect(address: str) -> Any:
     if "://" not in address:
-        address = f"{'tcp' if _is_loopback(f'//{address}') else 'tls'}://{address}"
+        protocol = "tcp" if _is_loopback(f"//{address}") else "tls"
+        address = f"{protocol}://{address}"
     _require_tls(address)
     security = None
     if address.startswith(("tls:", "wss:")):
@@ -87,78 +96,93 @@ def _connect(address: str) -> Any:
 
 
 class DaskPool(Executor):
-    """Dask runs a lost worker's task again; this passes over workers that are unfit for it."""
+    """An executor that passes over unfit workers. Dask itself reruns a lost worker's task."""
 
     def __init__(self, client: Any, marker: Path) -> None:
-        self._client, self._threads = client, ThreadPoolExecutor(MOST_TASKS)
-        self._problem, self._checked = _on_worker(marker)
+        self._client = client
+        self._threads = ThreadPoolExecutor(MOST_TASKS)
+        self._find_problem, self._run_if_fit = _worker_functions(marker)
+        self._workers: list[str] = []
+        self._workers_polled = 0.0
         self._unfit: set[str] = set()
         self._submitted: set[Any] = set()
-        self._changing, self._closed = threading.Lock(), threading.Event()
-        self._seen: tuple[float, list[str]] = (0, [])
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
 
     def check_workers(self) -> None:
-        # An error here means that the worker has just left.
-        found = self._client.run(self._problem, on_error="ignore")
-        problems = {worker: problem for worker, problem in found.items() if problem}
-        if problems and len(problems) == len(found):
+        """Name the workers that cannot be used, and raise an error if that is all of them."""
+        # An error on a worker means that it has just left.
+        replies = self._client.run(self._find_problem, on_error="ignore")
+        problems = {worker: problem for worker, problem in replies.items() if problem}
+        if problems and len(problems) == len(replies):
             lines = (f"\n  {worker} {problem}" for worker, problem in problems.items())
             raise InputError("no worker of the cluster can be used:" + "".join(lines))
         for worker, problem in problems.items():
             self._pass_over(worker, problem)
-        if not found:
+        if not replies:
             say("The scheduler has no workers yet; waiting for one.")
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
-        if any(own["nthreads"] > 1 or own["memory_limit"] for own in workers):
+        if any(worker["nthreads"] > 1 or worker["memory_limit"] for worker in workers):
             say(
                 "Note: start workers with `--nthreads 1 --memory-limit 0`. A process runs one "
                 "trial at a time, and Dask counts the shared feature cache against its limit."
             )
 
-    def usable(self) -> list[str]:
-        """The addresses of the workers, at most a second old."""
-        if time.monotonic() - self._seen[0] > 1:
+    def usable_workers(self) -> list[str]:
+        """The addresses of the workers that are not known to be unfit."""
+        if time.monotonic() - self._workers_polled > SECONDS_BETWEEN_POLLS:
             with self._connected():
-                self._seen = time.monotonic(), list(self._client.nthreads())
-        return [worker for worker in self._seen[1] if worker not in self._unfit]
+                self._workers = list(self._client.nthreads())
+            self._workers_polled = time.monotonic()
+        return [worker for worker in self._workers if worker not in self._unfit]
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self._threads.submit(self._run, fn, args, kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
-        with self._changing:
+        with self._lock:
             self._closed.set()
         with suppress(EartuneError), self._connected():
             if self._submitted:
                 self._client.cancel(list(self._submitted))
 
     def _run(self, fn: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        # As bytes: Dask would take the arguments apart, and the scheduler would need Eartune.
-        task, name = cloudpickle.dumps((fn, args, kwargs)), getattr(fn, "__name__", "task")
+        # The task travels as bytes. Otherwise Dask would take its arguments apart, and the
+        # scheduler would need Eartune.
+        task = cloudpickle.dumps((fn, args, kwargs))
         while True:
-            while self._unfit and not self.usable() and not self._closed.wait(1):
-                pass
-            where = {"workers": self.usable(), "allow_other_workers": True} if self._unfit else {}
-            with self._changing, self._connected():
-                if self._closed.is_set():
-                    raise CancelledError
-                key = f"{name}-{uuid.uuid4().hex}"
-                future = self._client.submit(self._checked, task, key=key, **where)
-                self._submitted.add(future)
-            try:
-                with self._connected():
-                    worker, problem, failed, result = future.result()
-            except distributed.KilledWorker:
-                raise WorkerLost("its worker died again and again, perhaps of memory") from None
-            finally:
-                self._submitted.discard(future)
-            if problem:
-                self._pass_over(worker, problem)
-            elif failed:
-                raise pickle.loads(result)
-            else:
-                return pickle.loads(result)
+            reply = self._send(task, getattr(fn, "__name__", "task"))
+            if "error" in reply:
+                raise pickle.loads(reply["error"])
+            if "result" in reply:
+                return pickle.loads(reply["result"])
+            self._pass_over(reply["worker"], reply["problem"])
+
+    def _send(self, task: bytes, name: str) -> dict[str, Any]:
+        """Have one worker try the task, and wait for its reply."""
+        placement = self._placement()
+        with self._lock, self._connected():
+            if self._closed.is_set():
+                raise CancelledError
+            key = f"{name}-{uuid.uuid4().hex}"
+            future = self._client.submit(self._run_if_fit, task, key=key, **placement)
+            self._submitted.add(future)
+        try:
+            with self._connected():
+                return future.result()
+        except distributed.KilledWorker:
+            raise WorkerLost("its worker died again and again, perhaps of memory") from None
+        finally:
+            self._submitted.discard(future)
+
+    def _placement(self) -> dict[str, Any]:
+        """Dask's options that keep a task from unfit workers. It waits until another is there."""
+        if not self._unfit:
+            return {}
+        while not self.usable_workers() and not self._closed.is_set():
+            self._closed.wait(SECONDS_BETWEEN_POLLS)
+        return {"workers": self.usable_workers(), "allow_other_workers": True}
 
     def _pass_over(self, worker: str, problem: str) -> None:
         if worker not in self._unfit:
@@ -167,7 +191,7 @@ class DaskPool(Executor):
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
-        """Losing the scheduler stops the search, and fails no trial."""
+        """Turn the loss of the scheduler into an error that stops the search and fails no trial."""
         try:
             yield
         except Exception as error:
@@ -176,39 +200,50 @@ class DaskPool(Executor):
             raise
 
 
-def _on_worker(marker: Path) -> tuple[Callable[[], str], Callable[[bytes], Any]]:
-    """Nested functions travel whole, so these run even where Eartune is missing."""
-    wanted = {name: importlib.metadata.version(name) for name in SAME_VERSION}
-    marker_path, cache = str(marker), str(cache_folder())
+def _worker_functions(marker: Path) -> tuple[Callable[[], str], Callable[[bytes], dict[str, Any]]]:
+    """The two functions that run on workers.
 
-    def problem() -> str:
+    Nested functions are sent whole, and these reply in built-in types, so they work even on a
+    worker where Eartune is missing.
+    """
+    wanted_versions = {name: importlib.metadata.version(name) for name in SAME_VERSION}
+    marker_path = str(marker)
+    cache = str(cache_folder())
+
+    def find_problem() -> str:
+        """Why this worker cannot be used, or an empty string."""
         import importlib.metadata
         import os
 
-        for name, version in wanted.items():
+        for name, wanted in wanted_versions.items():
             try:
-                if (own := importlib.metadata.version(name)) != version:
-                    return f"runs {name} {own}, not {version}"
+                installed = importlib.metadata.version(name)
             except importlib.metadata.PackageNotFoundError:
-                return f"lacks {name} {version}"
+                return f"lacks {name} {wanted}"
+            if installed != wanted:
+                return f"runs {name} {installed}, not {wanted}"
         if not Path(marker_path).exists():
             return f"cannot see the cache {cache} (set EARTUNE_CACHE to a shared folder)"
-        return "" if os.access(Path(marker_path).parent, os.W_OK) else f"cannot write to {cache}"
+        if not os.access(Path(marker_path).parent, os.W_OK):
+            return f"cannot write to {cache}"
+        return ""
 
-    def checked(task: bytes) -> tuple[str, str, bool, bytes]:
+    def run_if_fit(task: bytes) -> dict[str, Any]:
         import os
 
-        worker = distributed.get_worker().address
-        if found := problem():
-            return worker, found, False, b""
-        from eartune.search.executors.local import one_at_a_time
+        if problem := find_problem():
+            return {"worker": distributed.get_worker().address, "problem": problem}
 
-        os.environ.update(ONE_THREAD | dict(os.environ) | {"EARTUNE_CACHE": cache})
+        from eartune.search.executors.base import TASK_LOCK
+
+        for name, value in ONE_THREAD.items():
+            os.environ.setdefault(name, value)
+        os.environ["EARTUNE_CACHE"] = cache
         try:
-            with one_at_a_time:
+            with TASK_LOCK:
                 fn, args, kwargs = pickle.loads(task)
-                return worker, "", False, cloudpickle.dumps(fn(*args, **kwargs))
+                return {"result": cloudpickle.dumps(fn(*args, **kwargs))}
         except Exception as error:
-            return worker, "", True, cloudpickle.dumps(error)
+            return {"error": cloudpickle.dumps(error)}
 
-    return problem, checked
+    return find_problem, run_if_fit

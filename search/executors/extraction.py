@@ -6,7 +6,8 @@ from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Extraction, Features
 from eartune.features.sets import Frontend
-from eartune.search.executors.local import WorkerLost, open_workers
+from eartune.search.executors.base import WorkerLost
+from eartune.search.executors.workers import open_workers
 from eartune.search.messages.progress import progress
 
 # Fewer examples than this are done sooner than a worker starts.

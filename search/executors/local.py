@@ -1,155 +1,120 @@
 """The local pool: long-lived, single-threaded worker processes that may die one at a time."""
 
-import gc
-import math
 import os
 import queue
 import signal
+import sys
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import loky
-import psutil
 
-from eartune.data_io.errors import EartuneError, InputError
-from eartune.models.family import find_family
+from eartune.search.executors.base import ONE_THREAD, WorkerLost, Workers
+from eartune.search.executors.memory import available_memory
+from eartune.search.executors.orphans import exit_with_parent
 
-BYTES_TO_A_WORKER = 1.5e9
+BYTES_PER_WORKER = 1_500_000_000
 ATTEMPTS = 3
-CARDS = "CUDA_VISIBLE_DEVICES"
-# Small networks gain nothing from a second thread, so each core gets a trial of its own.
-ONE_THREAD = dict.fromkeys(
-    [
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "TF_NUM_INTRAOP_THREADS",
-        "TF_NUM_INTEROP_THREADS",
-    ],
-    "1",
-)
+VISIBLE_GPUS = "CUDA_VISIBLE_DEVICES"
+# loky would take importing TensorFlow, or mapping the cache, for a leak, and restart the worker.
+NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
 
 
-one_at_a_time = threading.Lock()
-"""Held around each task on Dask, whose workers may have threads: trials share compiled steps."""
-
-Scheduler = Any
-"""The address of a Dask scheduler, or any Dask client; None for this machine's own cores."""
-
-
-class WorkerLost(EartuneError):
-    """The same task took its worker down every time."""
-
-
-@dataclass(frozen=True)
-class Workers:
-    executor: Executor
-    count: Callable[[], int]
-    """How many tasks can run at this moment."""
+def default_worker_count() -> int:
+    """One worker for each core that this process may use, as far as memory allows."""
+    fitting_in_memory = available_memory() // BYTES_PER_WORKER
+    return max(min(loky.cpu_count(), fitting_in_memory), 1)
 
 
 @contextmanager
-def open_workers(count: int | None = None, scheduler: Scheduler = None) -> Iterator[Workers]:
-    """As many workers as asked, or as cores and memory allow. Each starts when first needed.
-
-    With a `scheduler` they are that cluster's, and `count` is the most to use at once.
-    """
-    if count is not None and count < 1:
-        raise InputError(f"workers should be at least 1, not {count}")
-    if scheduler is not None:
-        from eartune.search.executors.dask import open_cluster
-
-        with open_cluster(scheduler, count) as workers:
-            yield workers
-        return
-    fitting = max(int(psutil.virtual_memory().available / BYTES_TO_A_WORKER), 1)
-    size = count or min(loky.cpu_count(), fitting)
+def open_local(count: int | None) -> Iterator[Workers]:
+    """Workers on this machine, which are stopped when the block ends."""
+    size = count or default_worker_count()
     pool = LocalPool(size)
     try:
-        yield Workers(pool, lambda: size)
+        yield Workers(pool, count=lambda: size)
     finally:
         pool.shutdown()
 
 
 class LocalPool(Executor):
-    """Each worker is a loky pool of one, so that its death costs only its own task, which is
-    run again. Unlike multiprocessing, loky needs no `__main__` guard in the user's script."""
+    """An executor in which a worker's death costs only its own task, which is then run again.
+
+    For that, each worker is a loky pool of one process. Unlike multiprocessing, loky needs no
+    `__main__` guard in the user's script.
+    """
 
     def __init__(self, size: int) -> None:
         self._threads = ThreadPoolExecutor(size)
+        self._workers: set[loky.ProcessPoolExecutor] = set()
+        # The worker that ran last is taken first, so no more are started than are needed.
         self._idle = queue.LifoQueue[loky.ProcessPoolExecutor]()
-        self._processes: set[loky.ProcessPoolExecutor] = set()
-        self._changing, self._closed = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._closed = False
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         return self._threads.submit(self._run, fn, *args, **kwargs)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
-        """Stops at once, whatever is running."""
+        """Stop at once, whatever is running."""
         self._threads.shutdown(wait=False, cancel_futures=True)
-        with self._changing:
+        with self._lock:
             self._closed = True
-        for process in self._processes:
-            process.shutdown(wait=wait, kill_workers=True)
+        for worker in self._workers:
+            worker.shutdown(wait=wait, kill_workers=True)
 
     def _run(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         deaths = 0
         while deaths < ATTEMPTS:
-            process = self._take()
+            worker = self._take_worker()
             try:
-                future = process.submit(fn, *args, **kwargs)
+                future = worker.submit(fn, *args, **kwargs)
             except loky.BrokenProcessPool:
-                continue  # it died while idle
+                # The worker died while it was idle, which is not this task's fault.
+                continue
             if not isinstance(future.exception(), loky.BrokenProcessPool):
-                self._idle.put(process)
+                self._idle.put(worker)
                 return future.result()
             deaths += 1
         raise WorkerLost(f"its worker died {ATTEMPTS} times, most likely for want of memory")
 
-    def _take(self) -> loky.ProcessPoolExecutor:
-        with self._changing:
+    def _take_worker(self) -> loky.ProcessPoolExecutor:
+        with self._lock:
             if self._closed:
                 raise CancelledError
             if not self._idle.empty():
                 return self._idle.get()
-            # Workers take turns at the cards that a job scheduler has granted.
-            environment = dict(ONE_THREAD)
-            if len(cards := os.environ.get(CARDS, "").split(",")) > 1:
-                environment[CARDS] = cards[len(self._processes) % len(cards)]
-            process = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=environment
-            )
-            self._processes.add(process)
-            if hasattr(signal, "pthread_sigmask"):
-                # Inherited, so that Ctrl-C does not reach a worker that is still starting.
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            return process
+            worker = _new_worker(number=len(self._workers))
+            self._workers.add(worker)
+            return worker
 
 
-def _start_worker(parent: int) -> None:
-    def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
+def _new_worker(number: int) -> loky.ProcessPoolExecutor:
+    environment = ONE_THREAD | NO_LEAK_CHECK
+    # Workers take turns at the GPUs that a job scheduler has granted.
+    gpus = os.environ.get(VISIBLE_GPUS, "").split(",")
+    if len(gpus) > 1:
+        environment[VISIBLE_GPUS] = gpus[number % len(gpus)]
+    worker = loky.ProcessPoolExecutor(
+        1, initializer=_initialise_worker, initargs=(os.getpid(),), env=environment
+    )
+    if hasattr(signal, "pthread_sigmask"):
+        # The process inherits this thread's mask, so Ctrl-C does not reach it while it starts.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return worker
 
-    threading.Thread(target=follow_parent, daemon=True).start()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the coordinator's to handle
-    # loky would take importing TensorFlow, or mapping the cache, for a leak, and start anew.
-    loky.process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
+
+def _initialise_worker(coordinator_pid: int) -> None:
+    exit_with_parent(coordinator_pid)
+    # Ctrl-C is for the coordinator to handle.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def warm_up(models: Iterable[str]) -> None:
-    """Import what these families need, while the coordinator opens its databases."""
-    gc.disable()
-    try:
-        for model in models:
-            find_family(model).warm_up()
-        gc.freeze()  # or each collection would walk all of TensorFlow
-    finally:
-        gc.enable()
+def __getattr__(name: str) -> Any:
+    # Temporary, until the callers import these from `workers`.
+    if name not in ("open_workers", "warm_up", "Scheduler"):
+        raise AttributeError(name)
+    return getattr(__import__("eartune.search.executors.workers", fromlist=[name]), name)

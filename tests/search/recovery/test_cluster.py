@@ -10,7 +10,7 @@ import servers
 from audit import assert_whole, wait_until
 
 import eartune
-from eartune.search.executors.local import open_workers
+from eartune.search.executors.workers import open_workers
 
 distributed = pytest.importorskip("distributed", reason="the `cluster` extra is not installed")
 
@@ -78,7 +78,7 @@ def test_an_unfit_worker_is_named_and_given_no_work(tmp_path, cluster, capsys, m
         fit = cluster.join()
         assert task.result() == fit.process.pid
         tasks = [workers.executor.submit(os.getpid) for _ in range(4)]
-        assert {own.result() for own in tasks} == {fit.process.pid}
+        assert {task.result() for task in tasks} == {fit.process.pid}
         assert workers.count() == 1
 
     # A relative path is another folder for these workers, as a local disk's would be.
