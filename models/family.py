@@ -1,7 +1,7 @@
 """What a model family provides, and the families by name."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +11,7 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Domain, Parameter, Params
 from eartune.features.plugins import find_class
-from eartune.features.sets import Kind
+from eartune.features.sets import Frontend, Kind
 from eartune.models.tasks.task import Targets, Task
 
 FAMILIES = {
@@ -19,6 +19,8 @@ FAMILIES = {
     "dnn": "eartune.models.networks.dnn:Dnn",
     "lstm": "eartune.models.networks.lstm:Lstm",
     "e2e": "eartune.models.networks.e2e:EndToEnd",
+    "attention": "eartune.models.networks.attention:Attention",
+    "finetune": "eartune.models.networks.finetune:Finetune",
     "text-cnn": "eartune.models.networks.text_cnn:TextCnn",
 }
 
@@ -39,6 +41,8 @@ class TrainingData:
     """The study's objective, given each corpus's dev predictions. More is always better."""
     memo: dict[str, Any] = field(default_factory=dict)
     """What one trial works out for the next on the same data, such as a Gram matrix."""
+    frontend: Frontend | None = None
+    """How the features were made, for a family that trains a part of their encoder."""
 
     @property
     def classes(self) -> int:
@@ -99,6 +103,39 @@ class Family(ABC):
 
     def warm_up(self) -> None:  # noqa: B027
         """Import what `fit` needs, while a new worker has nothing else to do."""
+
+
+class Solution(NamedTuple):
+    """A closed-form model at one strength of regularisation."""
+
+    weights: Weights
+    """Fitted on all training examples."""
+    without_each: Sequence[Weights]
+    """Fitted without each of the given groups of examples."""
+
+
+class ClosedFormFamily(Family):
+    """A family that gets every strength of regularisation, and every fold, from one solution."""
+
+    @abstractmethod
+    def path(
+        self, data: TrainingData, params: Params, left_out: Sequence[Indices]
+    ) -> Iterator[Solution]:
+        """The solutions from the strongest regularisation to the weakest.
+
+        `left_out` numbers the training examples of all corpora, one corpus after another.
+        """
+
+    def fit(
+        self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
+    ) -> Fit:
+        fits = []
+        for step, solution in enumerate(self.path(data, params, left_out=()), 1):
+            predict = self.predictor(solution.weights, params, data.classes)
+            predictions = [predict(inputs) for inputs in data.dev]
+            report(Epoch(step, data.score(predictions), predictions))
+            fits.append(Fit(solution.weights, predictions))
+        return max(fits, key=lambda fit: data.score(fit.probabilities))
 
 
 def find_family(name: str, task: Task | None = None) -> Family:

@@ -72,8 +72,8 @@ class Classification(Task):
         return softmax(logits)
 
     @staticmethod
-    def loss(ideal: Any, logits: Any, ops: Any) -> Any:
-        return -ops.sum(ideal * ops.log_softmax(logits), axis=1)
+    def loss(weighted_ideal: Any, weights: Any, logits: Any, ops: Any) -> Any:
+        return -ops.sum(weighted_ideal * ops.log_softmax(logits), axis=1)
 
     def fit_calibration(self, predictions: Floats, targets: Targets) -> float:
         """The temperature that makes the probabilities honest. It changes no predicted label."""

@@ -71,8 +71,11 @@ class Task(ABC):
 
     @staticmethod
     @abstractmethod
-    def loss(ideal: Any, logits: Any, ops: Any) -> Any:
-        """A network's loss on each example, written in `ops`, which is `keras.ops`."""
+    def loss(weighted_ideal: Any, weights: Any, logits: Any, ops: Any) -> Any:
+        """A network's weighted loss on each example, written in `ops`, which is `keras.ops`.
+
+        Each row of `weighted_ideal` is an example's ideal outputs multiplied by its weight.
+        """
 
     @abstractmethod
     def fit_calibration(self, predictions: Floats, targets: Targets) -> float:
