@@ -23,7 +23,7 @@ ACTIVATIONS_SET = "embeddings-activations"
 STATISTICS = ("mean", "std")
 POOLED_FRAME_RATE = 12.5
 # Raise a number whenever the graph of that precision changes its results.
-GRAPH_VERSIONS = {"float32": "1", "int8": "2"}
+GRAPH_VERSIONS = {"float32": "1", "int8": "3"}
 
 Depth = Annotated[float, Field(ge=0, le=1)]
 """A relative depth: 0 is the convolutions, and 1 is the encoder's output."""

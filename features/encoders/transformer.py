@@ -1,16 +1,11 @@
 """A transformer block as ONNX operators, on one clip's matrix of frames × width."""
 
 import numpy as np
-from onnx import TensorProto
 
 from eartune.features.encoders.architecture import Precision
 from eartune.features.encoders.blocks import Block, Linear, Norm, RelativeBias
 from eartune.features.encoders.graph import Graph
-
-# A processor without VNNI adds pairs of 8-bit products in 16 bits. With weights up to 64 that
-# sum cannot saturate, since 2 × 255 × 64 < 2¹⁵, so every processor computes the same integers.
-LARGEST_WEIGHT = 64
-TINY = 1e-12
+from eartune.features.encoders.quantisation import add_integer_product
 
 
 def add_block(graph: Graph, state: str, block: Block, precision: Precision) -> str:
@@ -84,22 +79,3 @@ def add_linear(graph: Graph, frames: str, linear: Linear, precision: Precision) 
     else:
         product = graph.add("MatMul", frames, linear.weight)
     return graph.add("Add", product, linear.bias)
-
-
-def add_integer_product(graph: Graph, frames: str, weight: np.ndarray) -> str:
-    """`frames @ weight` in 8-bit integers, with a scale for each frame and for each output.
-
-    A few frames of a clip have activations hundreds of times larger than the rest. One scale
-    for the whole clip would round the other frames to zero.
-    """
-    weight_steps = np.abs(weight).max(axis=0).clip(min=TINY) / LARGEST_WEIGHT
-    integer_weight = np.rint(weight / weight_steps).astype(np.int8)
-
-    peaks = graph.add("Max", graph.add("ReduceMax", graph.add("Abs", frames), [1]), TINY)
-    levelled = graph.add("Div", frames, peaks)
-    # ONNX Runtime fuses the operators from here to the first product with the steps.
-    integers, step, zero = graph.add_with_outputs(3, "DynamicQuantizeLinear", levelled)
-    sums = graph.add("MatMulInteger", integers, integer_weight, zero, np.int8(0))
-    steps = graph.add("Mul", step, weight_steps)
-    product = graph.add("Mul", graph.add("Cast", sums, to=TensorProto.FLOAT), steps)
-    return graph.add("Mul", product, peaks)
