@@ -21,19 +21,33 @@ def raise_problems(source: Path | str, problems: Sequence[Problem]) -> None:
     """Raise one error for all of a file's problems, each with its row number or key, if any."""
     if not problems:
         return
-    problems = sorted(
-        problems, key=lambda problem: problem[0] if isinstance(problem[0], int) else 0
-    )
-    places = [f"row {at}" if isinstance(at, int) else at or "" for at, _ in problems]
-    width = max(map(len, places[:SHOWN_PROBLEMS]))
-    lines = [
-        f"  {place:<{width}}  {text}" if place else f"  {text}"
-        for place, (_, text) in zip(places[:SHOWN_PROBLEMS], problems, strict=False)
-    ]
+    ordered = sorted(problems, key=_row_of)
+    shown = [(_place_name(place), text) for place, text in ordered[:SHOWN_PROBLEMS]]
+    width = max(len(place) for place, _ in shown)
+    lines = [f"  {place:<{width}}  {text}" if place else f"  {text}" for place, text in shown]
     if len(problems) > SHOWN_PROBLEMS:
         lines.append(f"  and {len(problems) - SHOWN_PROBLEMS} more")
     count = "1 problem" if len(problems) == 1 else f"{len(problems)} problems"
     raise InputError("\n".join([f"{source} has {count}:", *lines]))
+
+
+def _row_of(problem: Problem) -> int:
+    place, _ = problem
+    return place if isinstance(place, int) else 0
+
+
+def _place_name(place: int | str | None) -> str:
+    return f"row {place}" if isinstance(place, int) else place or ""
+
+
+def some(items: Sequence[object], shown: int = 3) -> str:
+    """The first few items, for a message.
+
+    >>> some("abcde")
+    'a, b, c and 2 more'
+    """
+    more = f" and {len(items) - shown} more" if len(items) > shown else ""
+    return ", ".join(map(str, items[:shown])) + more
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

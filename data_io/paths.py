@@ -71,7 +71,7 @@ class FileFinder:
 
     def _entry(self, folder: str, leaf: str) -> str | None:
         listing = self._listing(folder)
-        entry = listing.get(leaf) or listing.get(f"/{_loosely(leaf)}")
+        entry = listing.get(leaf) or listing.get(f"/{loose_name(leaf)}")
         return f"{folder}{os.sep}{entry}" if entry else None
 
     def _listing(self, folder: str) -> dict[str, str]:
@@ -81,16 +81,18 @@ class FileFinder:
                 entries = os.listdir(folder)  # noqa: PTH208 (a Path for each is slow)
             except OSError:
                 entries = []
-            listing = self._listings[folder] = {entry: entry for entry in entries}
+            listing = {entry: entry for entry in entries}
             for entry in entries:
-                loose = f"/{_loosely(entry)}"
+                loose = f"/{loose_name(entry)}"
                 listing[loose] = "" if loose in listing else entry
+            self._listings[folder] = listing
         return self._listings[folder]
 
 
 def list_files(folder: Path) -> list[Path]:
     """Every file below a folder but hidden ones, through links too, each folder once."""
-    files, seen = [], set()
+    files = []
+    seen = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         here = Path(root)
         if here.resolve() in seen:
@@ -110,5 +112,6 @@ def _is_foreign(name: str) -> bool:
     return os.name != "nt" and bool(_DRIVE.match(_slashed(name)))
 
 
-def _loosely(name: str) -> str:
+def loose_name(name: str) -> str:
+    """What stays of a file's name without its letter case and the form of its accents."""
     return unicodedata.normalize("NFC", name).casefold()

@@ -39,7 +39,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Write a manifest from class folders, file names, annotation files or feature tables."""
-    from eartune.data_io.formats.job import some
+    from eartune.data_io.errors import some
 
     imported = eartune.import_corpus(
         source,

@@ -1,11 +1,13 @@
 """libsndfile and, for the formats that it lacks, FFmpeg, behind one interface."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
 import numpy as np
 import soundfile
 
+from eartune.data_io.audio.headers import is_chained_ogg, is_shortened_mu_law, understates_length
 from eartune.data_io.corpus import Floats
 
 if TYPE_CHECKING:
@@ -14,19 +16,25 @@ if TYPE_CHECKING:
 _BLOCK_SAMPLES = 2**22
 _UNKNOWN_LENGTH = 2**62
 # Only formats that hold their own audio: a playlist or concat script would open other files.
-_CONTAINERS = "mov,amr,ogg,aac,matroska,asf,nistsphere,wav,w64,aiff,caf,flac,mp3"
+_CONTAINERS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dv,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,mxf,"
+    "nistsphere,ogg,rm,shn,tta,voc,w64,wav,wv"
+)
 _PREROLL_SECONDS = 1
 """Lossy decoders need some audio before a seek's target to settle."""
 
 
 class UndecodableError(Exception):
-    pass
+    """A decoder cannot read this content. The message says why."""
 
 
 class Decoder(Protocol):
+    """An open audio file."""
+
     rate: int
     channels: int
     stated_seconds: float | None
+    """The length that the header gives, where it can be trusted."""
 
     def seconds(self) -> float: ...
 
@@ -36,6 +44,24 @@ class Decoder(Protocol):
     def close(self) -> None: ...
 
 
+def open_decoder(file: BinaryIO, path: str | None) -> Decoder:
+    """The decoder that reads the whole of this file. libsndfile is quicker when given a `path`."""
+    if understates_length(file):
+        return Ffmpeg(file, ignore_length=True)
+    if is_chained_ogg(file):
+        return Ffmpeg(file, has_timestamps=False)
+    if is_shortened_mu_law(file):
+        raise UndecodableError(
+            "it is μ-law SPHERE compressed with Shorten; "
+            "convert it with `sph2pipe -p -f wav IN.sph OUT.wav`"
+        )
+    file.seek(0)
+    try:
+        return Sndfile(path or file)
+    except UndecodableError:
+        return Ffmpeg(file)
+
+
 class Sndfile:
     def __init__(self, source: str | BinaryIO) -> None:
         try:
@@ -43,8 +69,8 @@ class Sndfile:
         except (soundfile.SoundFileError, TypeError) as error:  # TypeError: headerless .raw
             raise UndecodableError(error) from None
         # Unless a header counts an MP3's frames, libsndfile guesses its length and stops there.
-        unsure = self._file.format == "MP3" or not 0 < self._file.frames < _UNKNOWN_LENGTH
-        if (unsure and self._file.frames) or not self._file.seekable():
+        has_length = self._file.format != "MP3" and self._file.frames < _UNKNOWN_LENGTH
+        if not has_length or not self._file.seekable():
             self._file.close()
             raise UndecodableError
         self.rate: int = self._file.samplerate
@@ -68,10 +94,16 @@ class Sndfile:
 
 
 class Ffmpeg:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(
+        self, file: BinaryIO, *, ignore_length: bool = False, has_timestamps: bool = True
+    ) -> None:
         import av
 
         options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+        if ignore_length:
+            options["ignore_length"] = "1"
+        file.seek(0)
+        self._file = file
         try:
             self._container = av.open(file, "r", options=options)
         except (av.FFmpegError, OSError, ValueError):
@@ -87,11 +119,16 @@ class Ffmpeg:
         self._origin = self._stream.start_time or 0
         self.rate: int = self._codec.rate
         self.channels: int = self._codec.channels
-        self.stated_seconds: float | None = None  # often only an estimate from the bit rate
+        self.stated_seconds: float | None = None  # FFmpeg often estimates it from the bit rate.
+        # Without timestamps there is no seeking, so such a file is decoded from its start.
+        self._has_timestamps = has_timestamps and self._codec.name != "shorten"
 
     def seconds(self) -> float:
         import av
 
+        if not self._has_timestamps:
+            with closing(Ffmpeg(self._file, has_timestamps=False)) as rewound:
+                return sum(map(len, rewound.blocks(0, _UNKNOWN_LENGTH))) / self.rate
         try:
             self._container.seek(self._origin, stream=self._stream)
             ends = (
@@ -109,7 +146,8 @@ class Ffmpeg:
         to_floats = av.AudioResampler("flt", self._codec.layout, self.rate)
         position: int | None = 0
         try:
-            if (target := first / self.rate - _PREROLL_SECONDS) > 0:
+            target = first / self.rate - _PREROLL_SECONDS
+            if target > 0 and self._has_timestamps:
                 self._container.seek(self._origin + int(target / self._tick), stream=self._stream)
                 position = None
             for frame in self._frames():

@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from eartune.data_io.corpus import Clip
 
-_AT_ONCE = 900  # under any SQLite's limit on parameters
+_VERSION = 2
+"""Raise this whenever some file comes to be decoded to other samples, so that no fact is stale."""
+_AT_ONCE = 900  # This is under any SQLite's limit on parameters.
 
 
 class ClipFacts(NamedTuple):
@@ -25,7 +27,7 @@ class ClipMemory:
     """A SQLite file that processes share. It only saves time, so its failures stop nothing."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "clips-1.sqlite"
+        self._path = folder / f"clips-{_VERSION}.sqlite"
 
     def recall(self, stamps: Sequence[bytes]) -> dict[bytes, ClipFacts]:
         known: dict[bytes, ClipFacts] = {}
@@ -55,21 +57,19 @@ class ClipMemory:
                 )
                 work(database)
         except (sqlite3.OperationalError, OSError):
-            pass  # locked, full or read-only
+            pass  # The file is locked or read-only, or the disk is full.
         except sqlite3.DatabaseError:
             with suppress(OSError):
-                self._path.unlink()  # damaged: the next write starts it again
+                self._path.unlink()  # It is damaged, and the next write starts it again.
 
 
 def clip_stamps(clips: Sequence[Clip]) -> list[bytes]:
     """What each clip is remembered by: its place, and the present version of its file."""
-    versions = {file: _version(file) for file in {clip.file: None for clip in clips}}
-    return [
-        hashlib.sha256(os.fsencode(f"{file}\0{versions[file]} {start} {end} {channel}")).digest()[
-            :16
-        ]
-        for file, start, end, channel in clips
-    ]
+    versions = {file: _version(file) for file in dict.fromkeys(clip.file for clip in clips)}
+    descriptions = (
+        f"{file}\0{versions[file]} {start} {end} {channel}" for file, start, end, channel in clips
+    )
+    return [hashlib.sha256(os.fsencode(text)).digest()[:16] for text in descriptions]
 
 
 def _version(file: str) -> str:

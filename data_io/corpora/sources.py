@@ -51,6 +51,8 @@ class CorpusSource(OverlapOptions):
     """Keep the rows that have one of these values in each of these columns."""
     speaker_dependent: bool = False
     """Accept a given split that has a speaker in several parts."""
+    local_speaker_ids: bool = False
+    """Equal speaker ids in other corpora from the same file belong to other people."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.errors import InputError
-from eartune.data_io.formats.job import Format, Job, some
+from eartune.data_io.errors import InputError, some
+from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.pattern import audio_files
 
 _EMODB_EMOTIONS = {

@@ -10,8 +10,8 @@ import pandas as pd
 import yaml
 
 from eartune.data_io.corpora.manifest import PART_NAMES
-from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.formats.job import Format, Job, some
+from eartune.data_io.errors import InputError, raise_problems, some
+from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import with_seconds
 from eartune.data_io.tables.sheets import read_text
 from eartune.data_io.tables.table import read_table

@@ -10,7 +10,7 @@ import pandas as pd
 
 from eartune.data_io.corpora.labels import respell
 from eartune.data_io.corpora.manifest import COLUMNS
-from eartune.data_io.errors import InputError, suggestion
+from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats import (
     acted,
     audacity,
@@ -22,7 +22,7 @@ from eartune.data_io.formats import (
     smile,
     textgrid,
 )
-from eartune.data_io.formats.job import Job, some
+from eartune.data_io.formats.job import Job
 from eartune.data_io.formats.pattern import PATTERN, audio_files, with_fields
 from eartune.data_io.tables.table import header_key, write_csv
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.corpora.manifest import PART_NAMES
-from eartune.data_io.errors import InputError, suggestion
+from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats.recordings import Recordings
 from eartune.data_io.paths import list_files
 
@@ -95,13 +95,3 @@ def head(path: Path) -> str:
             return file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")
     except OSError:
         return ""
-
-
-def some(items: Sequence[object], shown: int = 3) -> str:
-    """The first few items, for a message.
-
-    >>> some("abcde")
-    'a, b, c and 2 more'
-    """
-    more = f" and {len(items) - shown} more" if len(items) > shown else ""
-    return ", ".join(map(str, items[:shown])) + more

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.corpora.manifest import PART_NAMES
-from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.formats.job import Format, Job, some
+from eartune.data_io.errors import InputError, raise_problems, some
+from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
 
 # For each decoder, the arguments that leave the speech and its times as they are: those that

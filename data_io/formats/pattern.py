@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from eartune.data_io.audio.signals import is_audio
-from eartune.data_io.errors import InputError
-from eartune.data_io.formats.job import Format, Job, some
+from eartune.data_io.errors import InputError, some
+from eartune.data_io.formats.job import Format, Job
 
 _FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9][0-9]?))?\}")
 _SUFFIX = r"\.[a-z][a-z0-9]{1,7}"

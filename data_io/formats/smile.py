@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from eartune.data_io.errors import InputError, Problem, raise_problems
-from eartune.data_io.formats.job import Format, Job, head, some
+from eartune.data_io.errors import InputError, Problem, raise_problems, some
+from eartune.data_io.formats.job import Format, Job, head
 from eartune.data_io.formats.lines import numbered_lines, with_seconds
 from eartune.data_io.tables.cells import Doubles, is_missing, parse_numbers, parse_plain
 from eartune.data_io.tables.sheets import read_sheets

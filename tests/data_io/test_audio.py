@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import av
@@ -6,6 +7,7 @@ import pytest
 import soundfile
 
 from eartune.data_io.audio import signals as audio
+from eartune.data_io.audio.folders import walk_audio
 from eartune.data_io.audio.signals import as_signal, decode, probe, read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.errors import InputError
@@ -137,3 +139,107 @@ def test_an_mp3_with_padding_after_its_frames_is_read(tmp_path):
     soundfile.write(tmp_path / "a.mp3", sweep(16000), 16000)
     signal, _ = decode((tmp_path / "a.mp3").read_bytes() + bytes(2000))
     assert error(signal[:64000], sweep(16000)) < 0.02
+
+
+@pytest.mark.parametrize("gain", [-1, -0.7])
+def test_mixing_down_never_cancels_the_speech(tmp_path, gain):
+    mono = sweep(8000)
+    frames = np.stack([mono, gain * mono], axis=1)
+    soundfile.write(tmp_path / "a.wav", frames, 8000, "FLOAT")
+    for signal in (read_clip(Clip(str(tmp_path / "a.wav")))[0], as_signal(frames.T)):
+        np.testing.assert_allclose(signal, mono * (1 - gain) / 2, atol=1e-6)
+
+
+def test_channels_that_do_not_cancel_give_their_plain_mean():
+    mono = sweep(8000)
+    for other in (mono[::-1], -0.1 * mono, 0 * mono):
+        frames = np.stack([mono, other], axis=1)
+        assert np.array_equal(as_signal(frames), frames.mean(axis=1))
+
+
+@pytest.mark.parametrize(("kind", "factor"), [("f4", 1), ("f8", 1), ("i4", 1), ("i4", 255)])
+def test_an_array_on_an_unknown_scale_is_refused(kind, factor):
+    samples = np.round(sweep(8000) * 32768).astype(kind) * factor
+    with pytest.raises(InputError, match="scale"):
+        as_signal(samples)
+
+
+def test_quiet_32_bit_audio_and_a_slight_overshoot_keep_their_scale():
+    assert as_signal(np.array([2**16, 0], np.int32)).tolist() == [2**-15, 0]
+    assert as_signal(np.array([1.25, 0])).tolist() == [1.25, 0]
+
+
+def encoded(signal, rate, format):
+    content = io.BytesIO()
+    soundfile.write(content, signal, rate, format=format)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("declared", [0, 8000])
+def test_a_wav_is_read_past_the_size_in_an_unfinished_header(tmp_path, declared):
+    whole = encoded(sweep(8000), 8000, "WAV")
+    file = tmp_path / "a.wav"
+    file.write_bytes(whole[:40] + declared.to_bytes(4, "little") + whole[44:])
+    expected = decode(whole)[0]
+    assert probe(file).seconds == 4
+    assert np.array_equal(read_clip(Clip(str(file)))[0], expected)
+    assert np.array_equal(read_clip(Clip(str(file), 2.5, 3))[0], expected[20000:24000])
+
+
+@pytest.mark.parametrize("start", [b"LIST\x88\x13\0\0", b"ID3\x03", b""])
+def test_chunks_tags_and_padding_after_a_wavs_samples_are_no_sound(start):
+    whole = encoded(sweep(8000), 8000, "WAV")
+    assert len(decode(whole + start + bytes(5000))[0]) == 32000
+
+
+def test_joined_ogg_files_are_read_to_the_end(tmp_path):
+    (tmp_path / "a.ogg").write_bytes(b"".join(encoded(sweep(16000), 16000, "OGG") for _ in "ab"))
+    assert probe(tmp_path / "a.ogg").seconds == pytest.approx(8, abs=0.1)
+    assert len(read_clip(Clip(str(tmp_path / "a.ogg"), 6, 7))[0]) == 16000
+
+
+def test_a_folders_videos_are_read_and_its_other_files_named(tmp_path):
+    codecs = {"a.avi": "pcm_s16le", "b.flv": "aac", "c.mkv": "flac", "d.mov": "aac", "e.ts": "mp2"}
+    for name, codec in codecs.items():
+        encode(tmp_path / name, codec, 44100)
+    (tmp_path / "take.xyz").write_text("notes")
+    files, note = walk_audio(tmp_path)
+    assert [file.name for file in files] == list(codecs)
+    assert "take.xyz" in note
+    for file in files:
+        assert len(read_clip(Clip(str(file)))[0]) / 44100 == pytest.approx(4, abs=0.1)
+        assert probe(file).seconds == pytest.approx(4, abs=0.1)
+        assert len(read_clip(Clip(str(file), 2.5, 3.5))[0]) == 44100
+
+
+def shortened_sphere(samples, coding):
+    """A SPHERE file whose 16-bit samples are in Shorten's Rice code, with no prediction."""
+
+    def rice(value, bits):
+        return "0" * (value >> bits) + "1" + f"{value % 2**bits:0{bits}b}"
+
+    # These are the sample type, the channels, the block size and three unused features.
+    code = "".join(rice(9, 2) + rice(value, 9) for value in (5, 1, 256, 0, 0, 0))
+    for block in samples.reshape(-1, 256).tolist():
+        code += rice(0, 2) + rice(12, 3)
+        code += "".join(rice(2 * value if value >= 0 else -2 * value - 1, 13) for value in block)
+    code += rice(4, 2)
+    code += "0" * (-len(code) % 32)
+    header = (
+        f"NIST_1A\n   1024\nchannel_count -i 1\nsample_count -i {len(samples)}\n"
+        f"sample_rate -i 8000\nsample_n_bytes -i 2\nsample_coding -s{len(coding)} {coding}\n"
+        "end_head\n"
+    )
+    return header.encode().ljust(1024) + b"ajkg\x02" + int(code, 2).to_bytes(len(code) // 8)
+
+
+def test_shorten_compressed_sphere_is_read_or_its_conversion_explained(tmp_path):
+    samples = np.round(sweep(8000) * 32768).astype(np.int16)
+    file = tmp_path / "a.sph"
+    file.write_bytes(shortened_sphere(samples, "pcm,embedded-shorten-v2.00"))
+    assert probe(file).seconds == 4
+    assert np.array_equal(read_clip(Clip(str(file), 2.5, 3))[0], samples[20000:24000] / 32768)
+    with pytest.raises(InputError, match=r"lasts 4\.00 s"):
+        read_clip(Clip(str(file), 9, 10))
+    with pytest.raises(InputError, match="sph2pipe"):
+        decode(shortened_sphere(samples, "ulaw,embedded-shorten-v2.00"))
