@@ -1,5 +1,6 @@
 """Mixup, within and across corpora: which examples are mixed, and in what shares."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
@@ -11,6 +12,7 @@ from eartune.features.parameters import Domain, Parameter, Positive
 
 
 def mixup_parameters(k: Domain, alpha: Domain) -> dict[str, Parameter]:
+    """The parameters of mixup, with these default domains."""
     return {
         "mixup_k": Parameter(Annotated[int, Field(ge=0, le=100)], k),
         "mixup_alpha": Parameter(Positive, alpha, when=lambda params: params["mixup_k"] > 0),
@@ -26,17 +28,24 @@ class Mixture(NamedTuple):
 
 
 def mix(real: int, *, k: int, alpha: float, rng: np.random.Generator, steps: int = 1) -> Mixture:
-    """For each step of `real` examples: each as it is, and k mixes of it with others of the step.
+    """Draw each step's `real` examples as they are, and k mixes of each with others of the step.
 
-    The arrays are steps × real·(k + 1), shuffled within a step, and number the real examples
-    through all steps.
+    The arrays have a row of real·(k + 1) shuffled examples for each step. They number the real
+    examples through all the steps.
+
+    >>> mixture = mix(4, k=2, alpha=0.5, rng=np.random.default_rng(0))
+    >>> mixture.share.shape, int((mixture.first == mixture.second).sum())
+    ((1, 12), 4)
     """
-    drawn = rng.permuted(np.tile(np.arange(real * (k + 1)), (steps, 1)), axis=1)
-    first, artificial = drawn % real, drawn >= real
-    other = (first + rng.integers(1, max(real, 2), drawn.shape)) % real
-    share = np.where(artificial, rng.beta(alpha, alpha, drawn.shape), 1).astype(np.float32)
-    offset = real * np.arange(steps)[:, np.newaxis]
-    return Mixture(first + offset, np.where(artificial, other, first) + offset, share)
+    places = rng.permuted(np.tile(np.arange(real * (k + 1)), (steps, 1)), axis=1)
+    first = places % real
+    is_artificial = places >= real
+    # A shift of at least one keeps an example from being mixed with itself.
+    partner = (first + rng.integers(1, max(real, 2), places.shape)) % real
+    second = np.where(is_artificial, partner, first)
+    share = np.where(is_artificial, rng.beta(alpha, alpha, places.shape), 1).astype(np.float32)
+    step_starts = real * np.arange(steps)[:, np.newaxis]
+    return Mixture(first + step_starts, second + step_starts, share)
 
 
 class Steps(NamedTuple):
@@ -55,14 +64,17 @@ def epoch_of_steps(
 
     It lasts until the largest corpus has been seen once; the others go round again.
     """
-    steps = -(-max(sizes) // batch)
-    orders = [
-        np.concatenate([rng.permutation(size) for _ in range(-(-steps * batch // size))])
-        for size in sizes
-    ]
-    real = np.stack([order[: steps * batch].reshape(steps, batch) for order in orders], axis=1)
+    steps = math.ceil(max(sizes) / batch)
+    orders = [_shuffled_rounds(size, steps * batch, rng).reshape(steps, batch) for size in sizes]
+    real = np.stack(orders, axis=1)
     runs = []
-    for run in np.array_split(real, -(-steps // most)):
+    for run in np.array_split(real, math.ceil(steps / most)):
         mixed = mix(len(sizes) * batch, k=k, alpha=alpha, rng=rng, steps=len(run))
         runs.append(Steps(run, Mixture._make(part.reshape(-1, batch) for part in mixed)))
     return runs
+
+
+def _shuffled_rounds(size: int, count: int, rng: np.random.Generator) -> Indices:
+    """`count` example numbers, from as many shuffled passes through a corpus as that takes."""
+    rounds = [rng.permutation(size) for _ in range(math.ceil(count / size))]
+    return np.concatenate(rounds)[:count]

@@ -8,16 +8,15 @@ from eartune.features.inputs import Inputs, Matrix, Vectors
 from eartune.features.parameters import Parameter, Params
 from eartune.models.family import Epoch, Fit, TrainingData
 from eartune.models.gram import MOST_EXAMPLES, Gram
-from eartune.models.networks.family import (
-    TRAINING_PARAMETERS,
-    Layout,
-    NetworkFamily,
-    layer_parameters,
-    widths,
-)
+from eartune.models.networks.family import TRAINING_PARAMETERS, Layout, NetworkFamily
+from eartune.models.networks.parameters import layer_parameters, layer_widths
+
+FIRST_KERNEL = "0"
 
 
 class Dnn(NetworkFamily):
+    """The family `dnn`: ReLU layers, each followed by dropout."""
+
     default_features = "compare"
     reads = "vectors"
     parameters: ClassVar = {
@@ -27,27 +26,26 @@ class Dnn(NetworkFamily):
     }
 
     def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.backend import keras
-        from eartune.models.networks.layers import TunedDropout
+        from eartune.models.networks.layers import dense_head
 
-        for width in widths(layout.params):
-            inputs = TunedDropout()(keras.layers.Dense(width, activation="relu")(inputs))
-        return keras.layers.Dense(layout.classes)(inputs)
+        return dense_head(inputs, layer_widths(layout.params), layout.classes)
 
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
         """With `span` and far more features than examples, the first layer is trained within the
         span of the examples, which holds all that they can teach it, and then unfolded."""
-        examples, features = sum(map(len, data.labels)), cast(int, data.train[0].shape[0])
+        examples = sum(len(targets) for targets in data.labels)
+        features = cast(int, data.train[0].shape[0])
         if not params["span"] or examples > min(features // 2, MOST_EXAMPLES):
             return super().fit(data, params, seed, report)
         gram = Gram.of(data)
 
         def project(corpora: Sequence[Inputs]) -> list[Matrix]:
-            return [Matrix(gram.coordinates(cast(Vectors, own).dense())) for own in corpora]
+            return [Matrix(gram.coordinates(cast(Vectors, inputs).dense())) for inputs in corpora]
 
         if "span" not in data.memo:
             data.memo["span"] = replace(data, train=project(data.train), dev=project(data.dev))
         fit = super().fit(data.memo["span"], params, seed, report)
-        return fit._replace(weights=fit.weights | {"0": gram.unfold(fit.weights["0"])})
+        unfolded = {FIRST_KERNEL: gram.unfold(fit.weights[FIRST_KERNEL])}
+        return fit._replace(weights=fit.weights | unfolded)

@@ -1,7 +1,7 @@
 """Convolutions on the raw waveform, after SoundNet-5, then the LSTM family's layers."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from eartune.features.parameters import Parameter, Params
 from eartune.models.networks.family import (
@@ -9,19 +9,32 @@ from eartune.models.networks.family import (
     WINDOW_PARAMETERS,
     Layout,
     NetworkFamily,
-    Width,
-    layer_parameters,
-    widths,
 )
+from eartune.models.networks.parameters import Width, layer_parameters, layer_widths
 
-# Each convolution's filters (in units of `filters`), length, stride and pooling. SoundNet-5 would
-# leave four steps for two seconds at 16 kHz; these leave one every 40 ms.
-CONVOLUTIONS = ((1, 64, 16, 5), (2, 8, 2, 2), (4, 4, 1, 2), (8, 4, 1, 1))
+
+class Convolution(NamedTuple):
+    filters: int
+    """A multiple of the parameter `filters`."""
+    length: int
+    stride: int
+    pooling: int
+
+
+# SoundNet-5 would leave four steps for two seconds at 16 kHz. These leave one every 40 ms.
+CONVOLUTIONS = (
+    Convolution(filters=1, length=64, stride=16, pooling=5),
+    Convolution(filters=2, length=8, stride=2, pooling=2),
+    Convolution(filters=4, length=4, stride=1, pooling=2),
+    Convolution(filters=8, length=4, stride=1, pooling=1),
+)
 # Keras's .99 suits thousands of batches: after a short epoch, dev would be scored on stale means.
 MOMENTUM = 0.9
 
 
 class EndToEnd(NetworkFamily):
+    """The family `e2e`, which learns its features from the samples."""
+
     default_features = "waveform"
     reads = "frames"
     parameters: ClassVar = {
@@ -35,19 +48,19 @@ class EndToEnd(NetworkFamily):
     }
 
     def frames_to_a_step(self, params: Params) -> int:
-        return math.prod(stride * pooling for _, _, stride, pooling in CONVOLUTIONS)
+        return math.prod(layer.stride * layer.pooling for layer in CONVOLUTIONS)
 
     def before_mixup(self, inputs: Any, layout: Layout) -> Any:
-        return _convolve(inputs, layout) if _mixes_late(layout) else inputs
+        return _convolve(inputs, layout) if _mixes_after_convolutions(layout) else inputs
 
     def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
         from eartune.models.networks.layers import recurrent_head
 
-        steps = inputs if _mixes_late(layout) else _convolve(inputs, layout)
-        return recurrent_head(steps, filled, widths(layout.params), layout.classes)
+        steps = inputs if _mixes_after_convolutions(layout) else _convolve(inputs, layout)
+        return recurrent_head(steps, filled, layer_widths(layout.params), layout.classes)
 
 
-def _mixes_late(layout: Layout) -> bool:
+def _mixes_after_convolutions(layout: Layout) -> bool:
     return layout.params.get("mixup_at") == "convolutions"
 
 
@@ -56,12 +69,12 @@ def _convolve(signal: Any, layout: Layout) -> Any:
 
     for filters, length, stride, pooling in CONVOLUTIONS:
         channels = filters * layout.params["filters"]
-        # Folding the stride into the channels gives the same sums, three times as fast.
+        # Moving the stride into the channels gives the same sums, three times as fast.
         signal = keras.layers.Reshape((-1, stride * signal.shape[-1]))(signal)
-        # Causal, so that the padding after an utterance reaches none of its steps.
+        # It is causal, so that the padding after an utterance reaches none of its steps.
         convolve = keras.layers.Conv1D(channels, length // stride, padding="causal", use_bias=False)
         signal = keras.layers.BatchNormalization(momentum=MOMENTUM)(convolve(signal))
         # Pooling commutes with ReLU, which then has less to do.
-        signal = keras.ops.max(keras.layers.Reshape((-1, pooling, channels))(signal), axis=2)
-        signal = keras.layers.ReLU()(signal)
+        pools = keras.layers.Reshape((-1, pooling, channels))(signal)
+        signal = keras.layers.ReLU()(keras.ops.max(pools, axis=2))
     return signal

@@ -1,4 +1,4 @@
-"""A family's layers as a Keras model, and its predictions for whole utterances."""
+"""An architecture's layers as Keras models, and a trained network's predictions."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,87 +9,80 @@ import numpy as np
 from eartune.data_io.corpus import Floats
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Params
-from eartune.features.windows import Windows, sliding_windows
 from eartune.models.family import Predictor, Weights
+from eartune.models.networks.architecture import Architecture, Layout
 from eartune.models.networks.backend import keras, tf
-from eartune.models.networks.family import Layout, NetworkFamily
-from eartune.models.tasks.classification import softmax
-
-# Inputs are cut this many numbers at a time, so that a corpus need not fit in memory.
-NUMBERS_AT_ONCE = 1 << 21
+from eartune.models.networks.batches import predict_utterances, window_frames
 
 
 class Network:
-    """`front` sees real examples, and `head` its outputs after mixup."""
+    """Two Keras models: `front` sees real examples, and `head` sees its outputs after mixup."""
 
-    def __init__(self, family: NetworkFamily, layout: Layout) -> None:
-        inputs, filled = keras.Input(layout.shape), keras.Input(())
-        outputs = family.before_mixup(inputs, layout)
+    def __init__(self, architecture: Architecture, layout: Layout) -> None:
+        inputs = keras.Input(layout.shape)
+        filled = keras.Input(())
+        outputs = architecture.before_mixup(inputs, layout)
         self.front = None if outputs is inputs else keras.Model(inputs, outputs)
         mixed = keras.Input(outputs.shape[1:])
-        logits = family.logits(mixed, filled, layout)
-        self.head = keras.Model([mixed, filled], logits)
+        self.head = keras.Model([mixed, filled], architecture.logits(mixed, filled, layout))
         self.parts = [part for part in (self.front, self.head) if part is not None]
+        self._traced_forward = trace(
+            self._forward, tf.TensorSpec((None, *layout.shape)), tf.TensorSpec([None])
+        )
 
-    def __call__(self, inputs: Any, filled: Any) -> Any:
-        return self.head([inputs if self.front is None else self.front(inputs), filled])
+    @property
+    def layers(self) -> list[Any]:
+        return [layer for part in self.parts for layer in part.layers]
+
+    def logits(self, windows: Floats, filled: Floats) -> Floats:
+        """The raw outputs for these windows, without dropout or mixup."""
+        return self._traced_forward(windows, filled).numpy()
 
     def get_weights(self) -> Weights:
-        arrays = [weight for part in self.parts for weight in part.get_weights()]
+        """The weights, each named by its place in Keras's order."""
+        arrays = [array for part in self.parts for array in part.get_weights()]
         return {str(number): np.asarray(array) for number, array in enumerate(arrays)}
 
     def set_weights(self, weights: Weights) -> None:
         variables = [variable for part in self.parts for variable in part.weights]
         for number, variable in enumerate(variables):
-            variable.assign(weights[str(number)])
+            variable.assign(weights[str(number)].astype(variable.dtype, copy=False))
+
+    def _forward(self, windows: Any, filled: Any) -> Any:
+        if self.front is not None:
+            windows = self.front(windows)
+        return self.head([windows, filled])
 
 
-def window_frames(family: NetworkFamily, inputs: Inputs, params: Params) -> int:
-    if not inputs.rate:
-        return 1
-    step = family.frames_to_a_step(params)
-    return max(-(-round(params["window"] * inputs.rate) // step), 1) * step
+def trace(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
+    """A function of NumPy arrays that runs as a graph, which is traced at its first call."""
 
-
-def window_size(inputs: Inputs, frames: int) -> int:
-    return int(np.prod([frames if size is None else size for size in inputs.shape]))
-
-
-def filled_shares(inputs: Inputs, windows: Windows, frames: int) -> Floats:
-    return np.minimum((inputs.lengths[windows.owners] - windows.starts) / frames, 1).astype("f4")
-
-
-def probabilities(
-    forward: Callable[[Floats, Floats], Any], inputs: Inputs, frames: int, params: Params
-) -> Floats:
-    """The mean over each utterance's windows, which overlap by 75% in the paper's scheme and by
-    half for a network trained on random crops."""
-    hop = max(frames // (4 if params.get("crops") == "sliding" else 2), 1)
-    windows = sliding_windows(inputs.lengths, frames=frames, hop=hop)
-    at_once = max(NUMBERS_AT_ONCE // window_size(inputs, frames), 1)
-    votes = []
-    for first in range(0, len(windows.owners), at_once):
-        some = windows.take(slice(first, first + at_once))
-        logits = forward(inputs.cut(some, frames), filled_shares(inputs, some, frames))
-        votes.append(softmax(np.asarray(logits)))
-    counts = np.bincount(windows.owners)
-    sums = np.add.reduceat(np.vstack(votes), counts.cumsum() - counts)
-    return (sums / counts[:, np.newaxis]).astype(np.float32)
-
-
-def restored(family: NetworkFamily, weights: Weights, params: Params, classes: int) -> Predictor:
     @cache
-    def built(layout: Layout) -> Callable[[Floats, Floats], Any]:
-        network = Network(family, layout)
+    def graph() -> Any:
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+    return lambda *arrays: graph()(*tf.nest.map_structure(tf.constant, arrays))
+
+
+def restore_predictor(
+    architecture: Architecture,
+    weights: Weights,
+    params: Params,
+    outputs: int,
+    activate: Callable[[Floats], Floats],
+) -> Predictor:
+    """The predictor of a trained network. It is built when it first sees its inputs' shape."""
+
+    @cache
+    def restore(layout: Layout) -> Network:
+        network = Network(architecture, layout)
         network.set_weights(weights)
-        # Run eagerly, five members would take as long as a short clip's features.
-        specs = tf.TensorSpec((None, *layout.shape)), tf.TensorSpec([None])
-        traced = tf.function(network.__call__, autograph=False).get_concrete_function(*specs)
-        traced.network = network  # a graph holds its variables only weakly
-        return lambda windows, filled: traced(tf.constant(windows), tf.constant(filled))
+        return network
 
     def predict(inputs: Inputs) -> Floats:
-        network = built(family.layout(inputs, params, classes))
-        return probabilities(network, inputs, window_frames(family, inputs, params), params)
+        resolved = architecture.resolve(params, inputs)
+        network = restore(architecture.layout(inputs, resolved, outputs))
+        frames = window_frames(inputs, resolved, architecture.frames_to_a_step(resolved))
+        return predict_utterances(network.logits, activate, inputs, frames, resolved)
 
     return predict

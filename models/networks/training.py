@@ -1,102 +1,68 @@
-"""The training loop of every network: epochs, the learning-rate drop, the best epoch on dev."""
+"""The training loop of every network, which keeps the epoch that is best on dev."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-from eartune.data_io.corpus import Floats
 from eartune.features.parameters import Params
-from eartune.features.windows import Windows, random_windows, sliding_windows
-from eartune.models.family import Diverged, Epoch, Fit, TrainingData, class_weights
-from eartune.models.mixup import Mixture, epoch_of_steps
-from eartune.models.networks.family import NetworkFamily
-from eartune.models.networks.network import (
-    NUMBERS_AT_ONCE,
-    filled_shares,
-    probabilities,
-    window_frames,
-    window_size,
-)
-from eartune.models.networks.step import stepper_for
-
-RATE_DROP = 10
+from eartune.models.family import Diverged, Epoch, Fit, TrainingData
+from eartune.models.networks.architecture import Architecture
+from eartune.models.networks.batches import epoch_of_batches, predict_utterances, window_frames
+from eartune.models.networks.network import Network
+from eartune.models.networks.schedules import next_learning_rate
+from eartune.models.networks.step import shared_stepper
 
 
 def train(
-    family: NetworkFamily,
+    architecture: Architecture,
     data: TrainingData,
     params: Params,
     seed: int,
     report: Callable[[Epoch], None],
+    initialise: Callable[[Network], None] | None = None,
 ) -> Fit:
-    layout = family.layout(data.train[0], params, data.classes)
-    stepper = stepper_for(type(family), layout, params["optimizer"])
+    """Train a network, calling `report` after each epoch.
+
+    `initialise` may replace some of the random first weights, for instance by pretrained ones.
+    """
+    params = architecture.resolve(params, data.train[0])
+    layout = architecture.layout(data.train[0], params, data.classes)
+    frames = window_frames(data.train[0], params, architecture.frames_to_a_step(params))
+    stepper = shared_stepper(architecture, layout, params["optimizer"], data.task.loss)
     stepper.reset(seed, params["dropout"])
-    frames = window_frames(family, data.train[0], params)
-    rng, rate = np.random.default_rng(seed), params["learning_rate"]
-    best, best_score, stale = Fit({}, []), -math.inf, 0
+    network = stepper.network
+    if initialise is not None:
+        initialise(network)
+
+    rng = np.random.default_rng(seed)
+    rate = params["learning_rate"]
+    best = Fit({}, [])
+    best_score = -math.inf
+    stale = 0
     for epoch in range(1, params["epochs"] + 1):
-        loss = batches = 0.0
-        for windows, filled, targets, mixture in epoch_of_batches(data, params, frames, rng):
-            loss += stepper.run(windows, filled, targets, mixture, rate)
-            batches += len(mixture.share)
-        dev = [probabilities(stepper.logits, inputs, frames, params) for inputs in data.dev]
-        if not math.isfinite(loss + sum(own.sum() for own in dev)):
+        total_loss = 0.0
+        updates = 0
+        for real, batches in epoch_of_batches(data, params, frames, rng):
+            total_loss += stepper.run(real, batches, rate)
+            updates += len(batches.share)
+        dev = [
+            predict_utterances(network.logits, data.task.activate, inputs, frames, params)
+            for inputs in data.dev
+        ]
+        if not math.isfinite(total_loss) or not all(np.isfinite(corpus).all() for corpus in dev):
             raise Diverged(f"training diverged in epoch {epoch}")
-        score, stale = data.score(dev), stale + 1
+
+        score = data.score(dev)
         if score > best_score:
-            best, best_score, stale = Fit(stepper.network.get_weights(), dev), score, 0
-        report(Epoch(epoch * (params["mixup_k"] + 1), score, dev, loss / batches, rate))
+            best = Fit(network.get_weights(), dev)
+            best_score = score
+            stale = 0
+        else:
+            stale += 1
+        work = epoch * (params["mixup_k"] + 1)
+        report(Epoch(work, score, dev, total_loss / updates, rate))
         if stale >= params["patience"]:
             break
-        if stale and stale % params["drop_after"] == 0:
-            rate /= RATE_DROP
+        rate = next_learning_rate(rate, params, epochs_done=epoch, stale=stale)
     return best
-
-
-def epoch_of_batches(
-    data: TrainingData, params: Params, frames: int, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Floats, Floats, Mixture]]:
-    """Real windows, their filled shares and weighted labels, and the batches mixed from them."""
-    windows = [_training_windows(own.lengths, params, frames, rng) for own in data.train]
-    labels = [own[cut.owners] for own, cut in zip(data.labels, windows, strict=True)]
-    targets = [
-        np.diag(class_weights(own, data.classes) if params["balance"] else np.ones(data.classes))
-        for own in labels
-    ]
-    step_size = len(windows) * params["batch_size"] * window_size(data.train[0], frames)
-    for steps in epoch_of_steps(
-        [len(own) for own in labels],
-        batch=params["batch_size"],
-        k=params["mixup_k"],
-        alpha=params.get("mixup_alpha", 1),
-        most=max(NUMBERS_AT_ONCE // step_size, 1),
-        rng=rng,
-    ):
-        parts = []
-        for corpus, inputs in enumerate(data.train):
-            drawn = steps.real[:, corpus].ravel()
-            some = windows[corpus].take(drawn)
-            target = targets[corpus][labels[corpus][drawn]].astype(np.float32)
-            parts.append((inputs.cut(some, frames), filled_shares(inputs, some, frames), target))
-        real, filled, target = (_by_step(own, len(steps.real)) for own in zip(*parts, strict=True))
-        if noise := params.get("noise"):
-            real += np.float32(noise) * rng.standard_normal(real.shape, np.float32)
-        yield real, filled, target, steps.batches
-
-
-def _training_windows(
-    lengths: np.ndarray, params: Params, frames: int, rng: np.random.Generator
-) -> Windows:
-    if params.get("crops") == "sliding":
-        return sliding_windows(lengths, frames=frames, hop=max(frames // 4, 1))
-    return random_windows(lengths, frames=frames, rng=rng)
-
-
-def _by_step(corpora: tuple[Floats, ...], steps: int) -> Floats:
-    """Interleave the corpora's batches, as `Steps` numbers them."""
-    if len(corpora) == 1:
-        return corpora[0]
-    shape = corpora[0].shape[1:]
-    return np.stack([own.reshape(steps, -1, *shape) for own in corpora], 1).reshape(-1, *shape)

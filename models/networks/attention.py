@@ -1,0 +1,40 @@
+"""Attention pooling over a context window of frames, then dense layers."""
+
+from typing import Any, ClassVar
+
+from eartune.features.parameters import Parameter, Range
+from eartune.models.networks.components import COMPONENT_PARAMETERS, WideFrameFamily
+from eartune.models.networks.family import TRAINING_PARAMETERS, WINDOW_PARAMETERS, Layout
+from eartune.models.networks.parameters import (
+    Width,
+    layer_parameters,
+    layer_widths,
+    with_defaults,
+)
+
+
+class Attention(WideFrameFamily):
+    """The family `attention`: layer weights, a projection, attention pooling and dense layers."""
+
+    default_features = "embeddings-frames"
+    reads = "frames"
+    parameters: ClassVar = {
+        **with_defaults(
+            TRAINING_PARAMETERS,
+            learning_rate=Range(1e-3, 1e-2, log=True),
+            noise=(0.0,),
+            epochs=(8,),
+            schedule=("cosine",),
+        ),
+        **with_defaults(WINDOW_PARAMETERS, window=(1.0, 2.0, 3.0)),
+        "projection": Parameter(Width, (128,)),
+        **layer_parameters(depth=(1,), width=(64, 128, 256)),
+        **COMPONENT_PARAMETERS,
+    }
+
+    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
+        from eartune.models.networks.layers import attention_head, weigh_layers
+
+        frames = weigh_layers(inputs, layout.groups)
+        widths = layer_widths(layout.params)
+        return attention_head(frames, filled, layout.params["projection"], widths, layout.classes)
