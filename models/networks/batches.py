@@ -96,6 +96,18 @@ def predict_utterances(
     return (sums / counts[:, np.newaxis]).astype(np.float32)
 
 
+def read_frames(inputs: Inputs, utterance: int, start: int, frames: int) -> Floats:
+    """One window of one utterance."""
+    return inputs.cut(Windows(np.array([utterance]), np.array([start])), frames)[0]
+
+
+def sample_utterances(inputs: Inputs, most: int) -> Iterator[Floats]:
+    """All the frames of each of at most this many utterances, spread evenly over the corpus."""
+    lengths = inputs.lengths
+    for utterance in np.linspace(0, len(lengths) - 1, min(len(lengths), most), dtype=np.intp):
+        yield read_frames(inputs, utterance, 0, lengths[utterance])
+
+
 class _CorpusWindows(NamedTuple):
     """One corpus's windows for an epoch, which are cut only when a step needs them."""
 

@@ -6,7 +6,7 @@ an ordinary network on the whole frames.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated, cast
+from typing import Annotated, ClassVar, cast
 
 import numpy as np
 from pydantic import Field
@@ -17,6 +17,7 @@ from eartune.features.parameters import Parameter, Params
 from eartune.features.windows import Windows
 from eartune.models.family import Epoch, Fit, TrainingData
 from eartune.models.networks.architecture import count_groups
+from eartune.models.networks.batches import read_frames, sample_utterances
 from eartune.models.networks.family import NetworkFamily
 
 COMPONENT_PARAMETERS = {
@@ -36,6 +37,8 @@ class WideFrameFamily(NetworkFamily):
 
     Its parameters include `COMPONENT_PARAMETERS`.
     """
+
+    input_defaults: ClassVar = {"layer": ("all",)}
 
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
@@ -94,7 +97,7 @@ class ProjectedFrames:
         return self._kept[utterance][start : start + frames]
 
     def _project(self, utterance: int, start: int, frames: int) -> Floats:
-        layers = _read(self._source, utterance, start, frames).reshape(-1, len(self._basis))
+        layers = read_frames(self._source, utterance, start, frames).reshape(-1, len(self._basis))
         return (layers @ self._basis).reshape(frames, self._width)
 
 
@@ -111,19 +114,12 @@ def principal_basis(corpora: Sequence[Inputs], components: int) -> Floats:
 
 
 def _stretch_means(inputs: Inputs) -> Floats:
-    utterances = len(inputs.lengths)
-    sample = np.linspace(0, utterances - 1, min(utterances, MOST_UTTERANCES), dtype=np.intp)
     means = []
-    for utterance in sample:
-        length = inputs.lengths[utterance]
-        layers = _read(inputs, utterance, 0, length).reshape(length, count_groups(inputs), -1)
-        stretches = np.clip(round(length / inputs.rate / STRETCH_SECONDS), 1, length)
+    for frames in sample_utterances(inputs, MOST_UTTERANCES):
+        layers = frames.reshape(len(frames), count_groups(inputs), -1)
+        stretches = np.clip(round(len(frames) / inputs.rate / STRETCH_SECONDS), 1, len(frames))
         means += [stretch.mean(axis=(0, 1)) for stretch in np.array_split(layers, stretches)]
     return np.array(means)
-
-
-def _read(inputs: Inputs, utterance: int, start: int, frames: int) -> Floats:
-    return inputs.cut(Windows(np.array([utterance]), np.array([start])), frames)[0]
 
 
 def _projected_fold(data: TrainingData, components: int) -> tuple[Floats, TrainingData]:

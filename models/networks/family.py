@@ -31,6 +31,5 @@ class NetworkFamily(Architecture, Family):
 
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
         from eartune.models.networks.network import restore_predictor
-        from eartune.models.tasks.classification import softmax
 
-        return restore_predictor(self, weights, params, classes, softmax)
+        return restore_predictor(self, weights, params, classes, self.task.activate)

@@ -46,7 +46,7 @@ class Network:
     def set_weights(self, weights: Weights) -> None:
         variables = [variable for part in self.parts for variable in part.weights]
         for number, variable in enumerate(variables):
-            variable.assign(weights[str(number)].astype(variable.dtype, copy=False))
+            variable.assign(weights[str(number)])
 
     def _forward(self, windows: Any, filled: Any) -> Any:
         if self.front is not None:

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from eartune.features.parameters import Params
-from eartune.models.family import Diverged, Epoch, Fit, TrainingData
+from eartune.models.family import Diverged, Epoch, Fit, TrainingData, Weights
 from eartune.models.networks.architecture import Architecture
 from eartune.models.networks.batches import epoch_of_batches, predict_utterances, window_frames
-from eartune.models.networks.network import Network
 from eartune.models.networks.schedules import next_learning_rate
 from eartune.models.networks.step import shared_stepper
 
@@ -20,11 +19,11 @@ def train(
     params: Params,
     seed: int,
     report: Callable[[Epoch], None],
-    initialise: Callable[[Network], None] | None = None,
+    pretrained: Weights | None = None,
 ) -> Fit:
     """Train a network, calling `report` after each epoch.
 
-    `initialise` may replace some of the random first weights, for instance by pretrained ones.
+    The weights in `pretrained` take the place of the random ones of the same names.
     """
     params = architecture.resolve(params, data.train[0])
     layout = architecture.layout(data.train[0], params, data.classes)
@@ -32,8 +31,8 @@ def train(
     stepper = shared_stepper(architecture, layout, params["optimizer"], data.task.loss)
     stepper.reset(seed, params["dropout"])
     network = stepper.network
-    if initialise is not None:
-        initialise(network)
+    if pretrained:
+        network.set_weights(network.get_weights() | pretrained)
 
     rng = np.random.default_rng(seed)
     rate = params["learning_rate"]

@@ -5,7 +5,7 @@ from scipy import stats
 from eartune.features.inputs import Matrix
 from eartune.models.family import TrainingData
 from eartune.models.mixup import epoch_of_steps, mix
-from eartune.models.networks.training import epoch_of_batches
+from eartune.models.networks.batches import epoch_of_batches
 from eartune.models.tasks.classification import Classification
 
 
@@ -19,7 +19,7 @@ def test_a_step_holds_one_real_batch_from_each_corpus_and_k_mixed_ones_for_each(
         assert sorted(first[share == 1]) == list(range(8 * len(sizes)))
         assert ((first != second) == (share < 1)).all()
     for corpus, size in enumerate(sizes):
-        assert {at for step in steps for at in step.real[0, corpus]} == set(range(size))
+        assert {example for step in steps for example in step.real[0, corpus]} == set(range(size))
 
 
 @pytest.mark.parametrize("alpha", [0.5, 2.0])
@@ -34,7 +34,8 @@ def batches(**changes):
     """Two corpora whose examples hold their corpus and their label; class 1 is rare."""
     labels = [(np.arange(size) % 4 == 0).astype(int) for size in (64, 32)]
     train = [
-        Matrix(np.c_[np.full(len(own), at), own].astype("f4")) for at, own in enumerate(labels)
+        Matrix(np.c_[np.full(len(classes), corpus), classes].astype("f4"))
+        for corpus, classes in enumerate(labels)
     ]
     params = {"batch_size": 8, "mixup_k": 2, "mixup_alpha": 1, "balance": True} | changes
     data = TrainingData(train, labels, [], Classification(("a", "b")), max)
@@ -43,11 +44,11 @@ def batches(**changes):
 
 
 def test_mixup_crosses_corpora_and_labels_stay_with_their_examples():
-    real, _, targets, (first, second, share) = batches()
+    (real, _, targets, _), (first, second, share) = batches()
     assert (targets.argmax(1) == real[:, 1]).all()
     assert 0.4 < (real[first, 0] != real[second, 0])[share < 1].mean() < 0.65
 
 
 def test_a_rare_class_weighs_as_much_as_a_common_one():
-    np.testing.assert_allclose(batches()[2].sum(0), [64, 64], rtol=1e-5)
-    np.testing.assert_allclose(batches(balance=False)[2].sum(0), [96, 32])
+    np.testing.assert_allclose(batches()[0].weighted_ideal.sum(0), [64, 64], rtol=1e-5)
+    np.testing.assert_allclose(batches(balance=False)[0].weighted_ideal.sum(0), [96, 32])

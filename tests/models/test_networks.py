@@ -8,11 +8,13 @@ from eartune.features.rows import Rows
 from eartune.models.family import Diverged, TrainingData, find_family
 from eartune.models.mixup import mix
 from eartune.models.networks.backend import keras
+from eartune.models.networks.batches import RealWindows
 from eartune.models.networks.network import Network
 from eartune.models.networks.step import Stepper
 from eartune.models.tasks.classification import Classification
 
 rng = np.random.default_rng(0)
+TASK = Classification(("a", "b", "c"))
 
 
 def params_of(model, **changes):
@@ -55,7 +57,8 @@ def test_the_compiled_step_agrees_with_stock_keras(model, optimizer):
     y = np.eye(3, dtype="f4")[np.arange(16) % 3]
     inputs = Matrix(x) if model == "dnn" else sequences([10], 4)
     family = find_family(model)
-    stepper = Stepper(family, family.layout(inputs, params_of(model, stride=2), 3), optimizer)
+    layout = family.layout(inputs, params_of(model, stride=2), 3)
+    stepper = Stepper(family, layout, optimizer, TASK.loss)
     stepper.reset(seed=1, dropout=0)
     reference = stock(model)
     reference.set_weights(start := trained(stepper.network))
@@ -68,7 +71,7 @@ def test_the_compiled_step_agrees_with_stock_keras(model, optimizer):
         mixed = [(share * own[first].T + (1 - share) * own[second].T).T for own in (x, y)]
         reference.reset_metrics()
         losses.append(reference.train_on_batch(*mixed))
-    loss = stepper.run(x, np.ones(16, "f4"), y, mixture, 0.01)
+    loss = stepper.run(RealWindows(x, np.ones(16, "f4"), y, np.ones(16, "f4")), mixture, 0.01)
     assert loss == pytest.approx(sum(losses), rel=1e-4)
     for ours, theirs, old in zip(
         trained(stepper.network), reference.get_weights(), start, strict=True

@@ -1,0 +1,126 @@
+"""An encoder's top blocks, trained further from cached activations, under attention pooling."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated, Any, ClassVar, cast
+
+import numpy as np
+from pydantic import Field
+
+from eartune.data_io.corpus import Floats
+from eartune.data_io.errors import InputError
+from eartune.features.encoders.blocks import Block
+from eartune.features.inputs import Inputs
+from eartune.features.normalisation import Scaler
+from eartune.features.parameters import Count, Parameter, Params, Range
+from eartune.models.family import Epoch, Fit, Predictor, TrainingData, Weights
+from eartune.models.networks.batches import sample_utterances
+from eartune.models.networks.family import (
+    TRAINING_PARAMETERS,
+    WINDOW_PARAMETERS,
+    Layout,
+    NetworkFamily,
+)
+from eartune.models.networks.parameters import (
+    Width,
+    layer_parameters,
+    layer_widths,
+    with_defaults,
+)
+from eartune.models.networks.pretrained import (
+    BlockShape,
+    pack_changes,
+    pretrained_weights,
+    unpack_changes,
+)
+
+UTTERANCES_FOR_SCALING = 64
+
+
+class Finetune(NetworkFamily):
+    """The family `finetune`. A trained model holds only the changes to the encoder's blocks."""
+
+    default_features = "embeddings-activations"
+    reads = "frames"
+    parameters: ClassVar = {
+        **with_defaults(
+            TRAINING_PARAMETERS,
+            learning_rate=Range(1e-3, 3e-3, log=True),
+            mixup_k=(0, 1),
+            noise=(0.0,),
+            dropout=(0.1,),
+            batch_size=(16,),
+            epochs=(3,),
+            schedule=("cosine",),
+        ),
+        **with_defaults(WINDOW_PARAMETERS, window=(2.0,)),
+        "blocks": Parameter(Count, (1,)),
+        "block_rate": Parameter(Annotated[float, Field(ge=0, le=1)], (0.05,)),
+        "projection": Parameter(Width, (128,)),
+        **layer_parameters(depth=(1,), width=(128,)),
+    }
+
+    def layout(self, inputs: Inputs, params: Params, classes: int) -> Layout:
+        layout = super().layout(inputs, params, classes)
+        return layout._replace(settings=(*layout.settings, ("shapes", params["shapes"])))
+
+    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
+        from eartune.models.networks.backend import keras
+        from eartune.models.networks.layers import attention_head
+        from eartune.models.networks.transformer import FixedScaling, TransformerBlock
+
+        frames = inputs
+        for shape in layout.params["shapes"]:
+            frames = TransformerBlock(shape, layout.params["block_rate"])(frames, filled)
+        # A few of an encoder's channels, and a few of its frames, are far larger than the rest.
+        frames = keras.layers.LayerNormalization(center=False, scale=False)(FixedScaling()(frames))
+        widths = layer_widths(layout.params)
+        return attention_head(frames, filled, layout.params["projection"], widths, layout.classes)
+
+    def fit(
+        self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
+    ) -> Fit:
+        from eartune.models.networks.training import train
+
+        blocks = _top_blocks(data.train[0], params)
+        pretrained = pretrained_weights(blocks)
+        start = pretrained | _scaling_weights(data.train, first_number=len(pretrained))
+        fit = train(self, data, _with_shapes(params, blocks), seed, report, start)
+        packed = pack_changes(fit.weights, pretrained)
+        # Packing rounds the changes, so dev is predicted again with the weights that are kept.
+        predict = self.predictor(packed, params, data.classes)
+        return Fit(packed, [predict(inputs) for inputs in data.dev])
+
+    def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
+        restored: list[Predictor] = []
+
+        def predict(inputs: Inputs) -> Floats:
+            # The inputs name the encoder whose blocks the changes belong to.
+            if not restored:
+                blocks = _top_blocks(inputs, params)
+                whole = unpack_changes(weights, pretrained_weights(blocks))
+                shaped = _with_shapes(params, blocks)
+                restored.append(NetworkFamily.predictor(self, whole, shaped, classes))
+            return restored[0](inputs)
+
+        return predict
+
+
+def _top_blocks(inputs: Inputs, params: Params) -> list[Block]:
+    extractor: Any = getattr(inputs, "extractor", None)
+    if not hasattr(extractor, "top_blocks") or inputs.rate != extractor.encoder().frame_rate:
+        raise InputError(f"finetune reads only the feature set {Finetune.default_features}")
+    return extractor.top_blocks(params["blocks"])
+
+
+def _with_shapes(params: Params, blocks: Sequence[Block]) -> Params:
+    return {**params, "shapes": tuple(BlockShape.of(block) for block in blocks)}
+
+
+def _scaling_weights(corpora: Sequence[Inputs], first_number: int) -> Weights:
+    """The weights of `FixedScaling`. A block adds little to its input, whose statistics serve."""
+    utterances = (
+        frames for inputs in corpora for frames in sample_utterances(inputs, UTTERANCES_FOR_SCALING)
+    )
+    scaler = Scaler.fit(utterances, "z", np.inf)
+    return {str(first_number): scaler.centre, str(first_number + 1): scaler.gain}
