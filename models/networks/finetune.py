@@ -1,8 +1,7 @@
 """An encoder's top blocks, trained further from cached activations, under attention pooling."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Annotated, Any, ClassVar, cast
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field

@@ -1,40 +1,31 @@
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from network_inputs import TASK, as_sequences, fit, identity_scaler, params_of, training_data
+from scipy.special import softmax
 
-from eartune.features.inputs import Matrix, Sequences, Vectors
-from eartune.features.normalisation import Scaler
-from eartune.features.parameters import Range
+from eartune.features.inputs import Matrix, Vectors
 from eartune.features.rows import Rows
-from eartune.models.family import Diverged, TrainingData, find_family
+from eartune.features.windows import sliding_windows
+from eartune.models.family import Diverged, find_family
 from eartune.models.mixup import mix
 from eartune.models.networks.backend import keras
 from eartune.models.networks.batches import RealWindows
+from eartune.models.networks.components import ProjectedFrames
 from eartune.models.networks.network import Network
 from eartune.models.networks.step import Stepper
 from eartune.models.tasks.classification import Classification
 
-rng = np.random.default_rng(0)
-TASK = Classification(("a", "b", "c"))
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
-def params_of(model, **changes):
-    defaults = {
-        name: own.default.low if isinstance(own.default, Range) else own.default[0]
-        for name, own in find_family(model).parameters.items()
-    }
-    return defaults | {"depth": 2, "width_1": 6, "width_2": 5, "noise": 0} | changes
-
-
-def identity(width):
-    return Scaler(np.zeros(width, "f4"), np.ones(width, "f4"), np.inf)
-
-
-def sequences(lengths, width, rate=100):
-    clips = [rng.normal(size=(length, width)).astype("f4") for length in lengths]
-    return Sequences(Rows.of(clips), identity(width), rate)
-
-
-def stock(model):
+def stock_keras(model):
     layers = keras.layers
     if model == "dnn":
         body = [keras.Input((4,)), layers.Dense(6, "relu"), layers.Dense(5, "relu")]
@@ -45,101 +36,235 @@ def stock(model):
     return keras.Sequential([*body, layers.Dense(3, "softmax")])
 
 
-def trained(network):
+def trained_weights(network):
     return [weight.numpy() for weight in network.head.trainable_weights]
 
 
 @pytest.mark.parametrize(
     ("model", "optimizer"), [("dnn", "adam"), ("dnn", "adagrad"), ("lstm", "adam")]
 )
-def test_the_compiled_step_agrees_with_stock_keras(model, optimizer):
+def test_the_compiled_step_agrees_with_stock_keras(model, optimizer, rng):
     x = rng.normal(size=(16, 4) if model == "dnn" else (16, 10, 4)).astype("f4")
     y = np.eye(3, dtype="f4")[np.arange(16) % 3]
-    inputs = Matrix(x) if model == "dnn" else sequences([10], 4)
+    inputs = Matrix(x) if model == "dnn" else as_sequences(x, rate=100)
     family = find_family(model)
     layout = family.layout(inputs, params_of(model, stride=2), 3)
     stepper = Stepper(family, layout, optimizer, TASK.loss)
     stepper.reset(seed=1, dropout=0)
-    reference = stock(model)
-    reference.set_weights(start := trained(stepper.network))
+    start = trained_weights(stepper.network)
+    reference = stock_keras(model)
+    reference.set_weights(start)
     chosen = keras.optimizers.get({"class_name": optimizer, "config": {"learning_rate": 0.01}})
     reference.compile(chosen, "categorical_crossentropy")
     mixture = mix(16, k=2, alpha=0.5, rng=rng)
     mixture = mixture._make(part.reshape(6, 8) for part in mixture)
     losses = []
     for first, second, share in zip(*mixture, strict=True):
-        mixed = [(share * own[first].T + (1 - share) * own[second].T).T for own in (x, y)]
+        mixed = [(share * rows[first].T + (1 - share) * rows[second].T).T for rows in (x, y)]
         reference.reset_metrics()
         losses.append(reference.train_on_batch(*mixed))
-    loss = stepper.run(RealWindows(x, np.ones(16, "f4"), y, np.ones(16, "f4")), mixture, 0.01)
+
+    ones = np.ones(16, "f4")
+    loss = stepper.run(RealWindows(x, ones, y, ones), mixture, 0.01)
+
     assert loss == pytest.approx(sum(losses), rel=1e-4)
     for ours, theirs, old in zip(
-        trained(stepper.network), reference.get_weights(), start, strict=True
+        trained_weights(stepper.network), reference.get_weights(), start, strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
         assert np.abs(ours - old).max() > 2e-4
 
 
-@pytest.mark.parametrize(("model", "width", "rate"), [("lstm", 4, 100), ("e2e", 1, 16_000)])
-def test_padding_does_not_change_a_prediction(model, width, rate):
-    family, inputs = (
-        find_family(model),
-        sequences([int(0.33 * rate), int(0.02 * rate)], width, rate),
-    )
-    weights = Network(family, family.layout(inputs, params_of(model), 3)).get_weights()
-    # Fresh biases are zero, and padding would then pass for silence by luck.
-    weights = {name: np.asarray(own + np.float32(0.05)) for name, own in weights.items()}
+def random_weights(model, inputs, params, rng):
+    """Fresh biases are zero, and padding would then pass for silence by luck."""
+    family = find_family(model)
+    layout = family.layout(inputs, family.resolve(params, inputs), 3)
+    return {
+        name: np.asarray(array + rng.uniform(0, 0.3, array.shape), "f4")
+        for name, array in Network(family, layout).get_weights().items()
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "width", "rate"), [("lstm", 4, 100), ("attention", 4, 100), ("e2e", 1, 16_000)]
+)
+def test_padding_does_not_change_a_prediction(model, width, rate, rng):
+    clips = [rng.normal(size=(int(seconds * rate), width)) for seconds in (0.33, 0.02)]
+    inputs = as_sequences(clips, rate)
+    weights = random_weights(model, inputs, params_of(model, projection=4), rng)
+    family = find_family(model, TASK)
     short, long = (
-        family.predictor(weights, params_of(model, window=window), 3)(inputs) for window in (0.4, 2)
+        family.predictor(weights, params_of(model, window=window, projection=4), 3)(inputs)
+        for window in (0.4, 2)
     )
     np.testing.assert_allclose(short, long, atol=1e-5)
 
 
-def vectors(values):
-    rows, width = Rows.of(list(values[:, None].astype("f4"))), values.shape[1]
-    return Vectors(len(values), [(rows, None)], identity(width), np.ones(width, "f4"))
+def test_attention_computes_what_its_manual_page_says(rng):
+    clip = rng.normal(size=(9, 2 * 4))
+    inputs = as_sequences([clip], rate=12.5, layers=2)
+    params = params_of("attention", depth=1, projection=5, window=1)
+    del params["width_2"]
+    weights = random_weights("attention", inputs, params, rng)
+    layer_logits, kernel, bias, query, _, hidden, hidden_bias, _, output, output_bias = (
+        weights.values()
+    )
+
+    frames = softmax(layer_logits[0]) @ clip.reshape(9, 2, 4)
+    projected = np.maximum(frames @ kernel + bias, 0)
+    attention = softmax(projected @ query[:, 0])
+    mean = attention @ projected
+    deviation = np.sqrt(attention @ (projected - mean) ** 2 + 1e-4)
+    dense = np.maximum(np.r_[mean, deviation] @ hidden + hidden_bias, 0)
+
+    predicted = find_family("attention", TASK).predictor(weights, params, 3)(inputs)
+    np.testing.assert_allclose(predicted[0], softmax(dense @ output + output_bias), atol=1e-5)
 
 
-def separable(width, score=None):
-    labels, centres = np.arange(48) % 3, 2 * np.random.default_rng(1).normal(size=(3, width))
-    train, dev = (vectors(centres[labels] + rng.normal(size=(48, width))) for _ in range(2))
-    score = score or (lambda own: (own[0].argmax(1) == labels).mean())
-    return TrainingData([train], [labels], [dev], Classification(("a", "b", "c")), score)
+def separable_vectors(width):
+    rng = np.random.default_rng(1)
+    centres = 2 * rng.normal(size=(3, width))
+
+    def make_inputs(labels):
+        values = centres[labels] + rng.normal(size=(len(labels), width))
+        rows = Rows.of(list(values[:, None].astype("f4")))
+        return Vectors(len(values), [(rows, None)], identity_scaler(width), np.ones(width, "f4"))
+
+    return training_data(make_inputs)
 
 
-def fit(data, seed=0, **changes):
-    epochs, params = [], params_of("dnn", **{"learning_rate": 0.02, "epochs": 6} | changes)
-    return find_family("dnn").fit(data, params, seed, epochs.append), epochs, params
+def with_scores(data, scores):
+    remaining = iter(scores)
+    return replace(data, score=lambda _: next(remaining))
 
 
 def test_a_reused_step_forgets_the_last_trial_and_takes_the_new_dropout():
-    data = separable(4)
-    first, other, again = (fit(data, dropout=rate)[0].probabilities[0] for rate in (0.5, 0.1, 0.5))
+    data = separable_vectors(4)
+    first, other, again = (
+        fit("dnn", data, dropout=rate, epochs=6, learning_rate=0.02)[0].probabilities[0]
+        for rate in (0.5, 0.1, 0.5)
+    )
     np.testing.assert_array_equal(first, again)
     assert not np.allclose(first, other)
 
 
 def test_the_rate_drops_patience_stops_and_the_best_epoch_is_kept():
-    scores = iter([0.5, 0.7, 0.6, 0.7, 0.6, 0.6, 0.6, 0.9])
-    data = separable(4, lambda _: next(scores))
-    result, epochs, params = fit(data, epochs=20, patience=5, drop_after=2, mixup_k=2)
+    data = with_scores(separable_vectors(4), [0.5, 0.7, 0.6, 0.7, 0.6, 0.6, 0.6, 0.9])
+    _, epochs, predict = fit("dnn", data, learning_rate=0.02, patience=5, drop_after=2, mixup_k=2)
     rates = [0.02] * 4 + [0.002] * 2 + [0.0002]
-    assert [own.learning_rate for own in epochs] == pytest.approx(rates)
-    assert [own.work for own in epochs] == [3, 6, 9, 12, 15, 18, 21]
-    kept = find_family("dnn").predictor(result.weights, params, 3)(data.dev[0])
-    np.testing.assert_allclose(kept, epochs[1].probabilities[0], atol=1e-6)
+    assert [epoch.learning_rate for epoch in epochs] == pytest.approx(rates)
+    assert [epoch.work for epoch in epochs] == [3, 6, 9, 12, 15, 18, 21]
+    np.testing.assert_allclose(predict(data.dev[0]), epochs[1].probabilities[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("changes", [{}, {"patience": 5}, {"patience": 2}])
+def test_by_default_the_rate_drops_once_before_patience_runs_out(changes):
+    data = with_scores(separable_vectors(4), [0.5] * 30)
+    _, epochs, _ = fit("dnn", data, learning_rate=0.02, **changes)
+    assert epochs[-1].learning_rate == pytest.approx(0.002)
+
+
+def test_the_cosine_schedule_is_that_of_keras():
+    data = separable_vectors(4)
+    _, epochs, _ = fit("dnn", data, learning_rate=0.02, schedule="cosine", epochs=5)
+    expected = keras.optimizers.schedules.CosineDecay(0.02, 5)(np.arange(5))
+    np.testing.assert_allclose([epoch.learning_rate for epoch in epochs], expected, rtol=1e-5)
 
 
 def test_a_first_layer_trained_in_the_span_unfolds_to_a_plain_network():
-    data = separable(300)
-    result, _, params = fit(data, width_1=16, width_2=16)
+    data = separable_vectors(300)
+    result, _, predict = fit("dnn", data, width_1=16, width_2=16, learning_rate=0.02, epochs=6)
     assert "span" in data.memo
     assert result.weights["0"].shape == (300, 16)
-    unfolded = find_family("dnn").predictor(result.weights, params, 3)(data.dev[0])
+    unfolded = predict(data.dev[0])
     np.testing.assert_allclose(unfolded, result.probabilities[0], atol=1e-4)
     assert data.score([unfolded]) > 0.9
 
 
 def test_divergence_is_reported():
     with pytest.raises(Diverged), np.errstate(all="ignore"):
-        fit(separable(4), learning_rate=1e30)
+        fit("dnn", separable_vectors(4), learning_rate=1e30)
+
+
+class LeastSquares(Classification):
+    """A task with a linear output and a squared error, as regression has."""
+
+    def ideal_outputs(self, targets):
+        return 10 * super().ideal_outputs(targets)
+
+    def activate(self, logits):
+        return logits
+
+    @staticmethod
+    def loss(weighted_ideal, weights, logits, ops):
+        return weights * ops.sum(ops.square(logits - weighted_ideal / weights[:, None]), axis=1)
+
+
+def test_the_task_gives_the_output_layer_and_the_loss():
+    task = LeastSquares(TASK.names)
+    data = with_scores(replace(separable_vectors(20), task=task), range(60))
+    family = find_family("dnn", task)
+    params = params_of("dnn", width_1=16, width_2=16, learning_rate=0.02, epochs=60)
+    weights = family.fit(data, params, 0, lambda _: None).weights
+    outputs = family.predictor(weights, params, 3)(data.dev[0])
+    assert np.abs(outputs - task.ideal_outputs(data.labels[0])).mean() < 1
+
+
+def test_e2e_learns_to_tell_pitches_apart_from_their_samples(rng):
+    time = np.arange(2560) / 16_000
+
+    def noisy_tones(labels):
+        pitches = np.array([200, 600, 1800])[labels] * rng.uniform(0.9, 1.1, len(labels))
+        tones = [np.sin(2 * np.pi * (pitch * time + rng.random())) for pitch in pitches]
+        return as_sequences([rng.normal(tone, 0.3)[:, None] for tone in tones], rate=16_000)
+
+    data = training_data(noisy_tones)
+    settings = {"window": 0.16, "filters": 4, "width_1": 16, "width_2": 16, "batch_size": 8}
+    _, _, predict = fit("e2e", data, learning_rate=0.01, epochs=12, **settings)
+    assert data.score([predict(noisy_tones(data.labels[0]))]) > 0.9
+
+
+def layered_frames(labels, rng, layers):
+    """Frames of noise, 40 wide for each layer. Only the last layer tells of the class."""
+    centres = np.random.default_rng(1).normal(size=(3, 40))
+    clips = [rng.normal(size=(rng.integers(5, 30), layers * 40)) for _ in labels]
+    for clip, label in zip(clips, labels, strict=True):
+        clip[:, -40:] += centres[label]
+    return as_sequences(clips, rate=12.5, layers=layers)
+
+
+@pytest.mark.parametrize(("model", "layers"), [("attention", 3), ("attention", 1), ("lstm", 3)])
+def test_a_network_trained_on_components_reads_whole_frames(model, layers, rng):
+    data = training_data(lambda labels: layered_frames(labels, rng, layers))
+    settings = {"components": 8, "width_1": 16, "width_2": 16, "batch_size": 8, "mixup_k": 1}
+    result, _, predict = fit(model, data, learning_rate=0.02, epochs=4, **settings)
+    assert "components" in data.memo
+    np.testing.assert_allclose(predict(data.dev[0]), result.probabilities[0], atol=1e-4)
+    assert data.score([predict(layered_frames(data.labels[0], rng, layers))]) > 0.9
+    if layers > 1:
+        assert result.weights["0"].argmax() == layers - 1
+
+
+@pytest.mark.parametrize("most_bytes", [0, 2000, 10**6])
+def test_projected_frames_are_the_same_however_many_are_kept(most_bytes, rng):
+    source = layered_frames(np.arange(6) % 3, rng, layers=2)
+    basis = rng.normal(size=(40, 4)).astype("f4")
+    windows = sliding_windows(source.lengths, frames=12, hop=5)
+    expected = (source.cut(windows, 12).reshape(-1, 40) @ basis).reshape(-1, 12, 8)
+    projected = ProjectedFrames(source, basis, most_bytes)
+    np.testing.assert_allclose(projected.cut(windows, 12), expected, atol=1e-4)
+    assert sum(frames.nbytes for frames in projected._kept.values()) <= most_bytes
+
+
+@pytest.mark.parametrize(("rate", "stride"), [(100, 5), (12.5, 1)])
+def test_the_default_lstm_stride_follows_the_frame_rate(rate, stride):
+    inputs = as_sequences([np.zeros((3, 2))], rate)
+    assert find_family("lstm").resolve(params_of("lstm"), inputs)["stride"] == stride
+
+
+def test_finding_a_family_does_not_import_tensorflow():
+    program = (
+        "import sys; from eartune.models.family import FAMILIES, find_family;"
+        "list(map(find_family, FAMILIES)); sys.exit('tensorflow' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
