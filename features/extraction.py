@@ -1,8 +1,5 @@
 """Getting a corpus's features: from the cache, or extracted into it on all workers."""
 
-import os
-import threading
-import uuid
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
@@ -16,7 +13,7 @@ from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpora.survey import clip_key
 from eartune.data_io.corpus import Clip, Corpus, Indices
 from eartune.data_io.errors import EartuneError, InputError, raise_problems
-from eartune.features.cache import Entry, Store, cache_folder, require_space, rows_of
+from eartune.features.cache import Entry, Store, new_job, require_space, rows_of, writer_name
 from eartune.features.extractor import Extractor
 from eartune.features.pipeline import Signal, extract_signals
 from eartune.features.rows import Rows
@@ -105,7 +102,8 @@ class Extraction:
         self._tasks: list[_Task] = []
         for extractor in dict.fromkeys(map(frontend.extractor, self._missing)):
             self._plan(extractor)
-        require_space(cache_folder(), self.disk_bytes)
+        for name in self._missing:
+            require_space(self._stores[name].folder, self.disk_bytes)
         self._done: Iterator[tuple[str, int]] = map(_extract, self._tasks)
 
     def _sources(self, name: str) -> dict[str, _Source]:
@@ -124,6 +122,7 @@ class Extraction:
         self._entries[name] = found = self._stores[name].find(sources)
         if missing := {key: source for key, source in sources.items() if key not in found}:
             self._missing[name] = missing
+            self._stores[name] = self._stores[name].writable()
 
     def _plan(self, extractor: Extractor) -> None:
         """Add the tasks that extract the missing clips of all this extractor's sets in one pass."""
@@ -133,13 +132,13 @@ class Extraction:
         extras = [
             name for name in extractor.outputs() if name not in (*asked, *extractor.on_demand)
         ]
-        stores = {name: Store.of(extractor, name) for name in (*asked, *extras)}
+        stores = {name: Store.of(extractor, name).writable() for name in (*asked, *extras)}
         widths = {name: extractor.width(name) for name in stores}
         by_sets: dict[tuple[str, ...], list[tuple[str, _Source]]] = defaultdict(list)
         for key, source in ChainMap(*asked.values()).items():
             lacking = [name for name, missing in asked.items() if key in missing]
             by_sets[*lacking, *extras].append((key, source))
-        job = uuid.uuid4().hex[:12]
+        job = new_job()
         for sets, sources in by_sets.items():
             written = {name: stores[name] for name in sets}
             for first in range(0, len(sources), CLIPS_TO_A_TASK):
@@ -215,7 +214,7 @@ def features_of_signals(signals: Sequence[Signal], frontend: Frontend) -> Featur
 
 def _extract(task: _Task) -> tuple[str, int]:
     """Extract a task's clips into the cache. Say whose shards it wrote to, and how many clips."""
-    writer = f"{task.job}-{_PROCESS}-{os.getpid()}-{threading.get_native_id()}"
+    writer = writer_name(task.job)
     signals = []
     for key, source in task.sources.items():
         signal = read_clip(source.clip)
@@ -230,9 +229,6 @@ def _extract(task: _Task) -> tuple[str, int]:
         for name, matrix in matrices.items():
             task.stores[name].append(writer, key, matrix)
     return writer, len(signals)
-
-
-_PROCESS = uuid.uuid4().hex[:8]  # Process ids repeat across the hosts of a cluster.
 
 
 def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, ...]]:

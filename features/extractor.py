@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from eartune.data_io.corpus import Floats, Indices
-from eartune.features.parameters import Parameter, Params
+from eartune.features.parameters import Domain, Parameter, Params
 
 
 class Extractor(BaseModel):
@@ -42,6 +42,8 @@ class Extractor(BaseModel):
     """Searchable choices among the cached columns: see `choose_columns`."""
     unscaled: ClassVar[tuple[str, ...]] = ()
     """Features that normalisation leaves as they are."""
+    raw: ClassVar[tuple[str, ...]] = ()
+    """The frame sets that reach a model as they are, neither scaled nor clipped."""
     accepts_columns: ClassVar[bool] = False
     """Whether manifest columns of the features' names stand in for extraction."""
     licence: ClassVar[str] = ""
@@ -58,12 +60,21 @@ class Extractor(BaseModel):
         return (*cls.vectors, *cls.frames)
 
     @classmethod
+    def parameters_of(cls, feature_set: str) -> Mapping[str, Parameter]:
+        """Those of `parameters` that apply to this set."""
+        return cls.parameters
+
+    @classmethod
     def as_stored(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
         """A stored study's or model's settings, with `earlier` values for those that it lacks."""
         completed: dict[str, Any] = {}
         for ancestor in reversed(cls.__mro__):
             completed.update(vars(ancestor).get("earlier", {}))
         return completed | dict(settings)
+
+    def for_space(self, stated: Mapping[str, Domain]) -> Self:
+        """This extractor, with settings that cover what a study's own space asks for."""
+        return self
 
     @property
     def frame_rate(self) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from eartune.data_io.corpus import Floats, Indices
 from eartune.features.extractor import Extractor
 from eartune.features.normalisation import Scaler
-from eartune.features.rows import Rows
+from eartune.features.rows import Rows, copy_as_float32
 from eartune.features.windows import Windows
 
 
@@ -37,7 +37,8 @@ class Sequences:
     """The frames of one feature set, which are scaled as they are cut."""
 
     rows: Rows
-    scaler: Scaler
+    scaler: Scaler | None
+    """None for a set that its extractor declares `raw`."""
     rate: float
     columns: Indices | None = None
     """The set's columns that are in use; None for all."""
@@ -65,8 +66,8 @@ class Sequences:
             piece = self.rows.stored(owner)[start : start + frames]
             filled = window[: len(piece)]
             for source, target in self._column_runs:
-                filled[:, target] = piece[:, source]
-            if scaled:
+                copy_as_float32(piece[:, source], filled[:, target])
+            if scaled and self.scaler:
                 self.scaler(filled, out=filled)
         return batch
 

@@ -18,7 +18,14 @@ from eartune.features.normalisation import Scaler, Scaling
 from eartune.features.parameters import Parameter, Params
 from eartune.features.relevance import fisher_ratios
 from eartune.features.rows import Rows
-from eartune.features.sets import FROM_WORDS, Frontend, kind_of, output_name, parameters_of
+from eartune.features.sets import (
+    FROM_WORDS,
+    Frontend,
+    is_normalised,
+    kind_of,
+    output_name,
+    parameters_of,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,7 +45,7 @@ JOINING_PARAMETERS = {"equal_sets": Parameter(bool, (True,))}
 def preprocessing_parameters(sets: Sequence[str]) -> dict[str, Parameter]:
     """All that a study may set about the way from these feature sets to a model."""
     parameters = {}
-    if any(name not in FROM_WORDS for name in sets):
+    if any(map(is_normalised, sets)):
         parameters.update(NUMERIC_PARAMETERS)
         if kind_of(sets[0]) == "vectors":
             parameters.update(VECTOR_PARAMETERS)
@@ -78,10 +85,11 @@ class Preprocessor:
         if self.sets == ("tokens",):
             ids = words.token_ids(features.texts, self.vocabulary, self.tokens)
             return Tokens(ids, words=words.FIRST_WORD + len(self.vocabulary))
-        if self.rate and self.scaler:
+        if self.rate:
             (name,) = self.sets
             (rows,) = features.numeric[name]
-            groups = self._groups(name, len(self.scaler.gain))
+            width = rows.width if self.frame_columns is None else len(self.frame_columns)
+            groups = self._groups(name, width)
             extractor = self._extractors(features).get(name)
             return Sequences(rows, self.scaler, self.rate, self.frame_columns, groups, extractor)
         return self.vectors(features)
@@ -128,7 +136,7 @@ class Preprocessor:
 
     def normalised_on(self, train: Features, frontend: Frontend, params: Params) -> Self:
         """With the statistics of this corpus's training part, whose labels are not needed."""
-        if not self._blocks(train):
+        if not any(map(is_normalised, self.sets)):
             return self
         chunks = self._frame_chunks(train, frontend) if self.rate else self._vector_chunks(train)
         scaler = Scaler.fit(chunks, params["scaling"], params["clip"])

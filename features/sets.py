@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from eartune.features.extractor import Extractor
 from eartune.features.parameters import Parameter
-from eartune.features.plugins import find_class
+from eartune.features.plugins import code_digest, find_class
 from eartune.features.words import NGRAM_PARAMETERS, TOKEN_PARAMETERS
 
 Kind = Literal["vectors", "frames", "tokens"]
@@ -31,6 +31,7 @@ WITHOUT_AUDIO: dict[str, tuple[Kind, Mapping[str, Parameter]]] = {
     "tokens": ("tokens", TOKEN_PARAMETERS),
 }
 FROM_WORDS = ("ngrams", "tokens")
+CODE_MARK = ", with code "
 
 
 def extractor_class(feature_set: str) -> type[Extractor]:
@@ -55,7 +56,14 @@ def kind_of(feature_set: str) -> Kind:
 def parameters_of(feature_set: str) -> Mapping[str, Parameter]:
     if feature_set in WITHOUT_AUDIO:
         return WITHOUT_AUDIO[feature_set][1]
-    return extractor_class(feature_set).parameters
+    return extractor_class(feature_set).parameters_of(output_name(feature_set))
+
+
+def is_normalised(feature_set: str) -> bool:
+    """Whether the set's values are scaled and clipped on their way to a model."""
+    if feature_set in WITHOUT_AUDIO:
+        return feature_set not in FROM_WORDS
+    return output_name(feature_set) not in extractor_class(feature_set).raw
 
 
 class Frontend(BaseModel):
@@ -78,6 +86,20 @@ class Frontend(BaseModel):
         """The set's extractor. A setting that came after these were stored has its old value."""
         extractor_type = extractor_class(feature_set)
         return extractor_type(**extractor_type.as_stored(self.sets[feature_set]))
+
+    def version(self, feature_set: str) -> str:
+        """What a model records of the set's extractor: its version, and a user's code."""
+        extractor = self.extractor(feature_set)
+        if code := code_digest(type(extractor)):
+            return f"{extractor.version()}{CODE_MARK}{code}"
+        return extractor.version()
+
+    def has_changed(self, feature_set: str, recorded: str) -> bool:
+        """Whether the set's extractor differs from the one whose `version` was recorded."""
+        if CODE_MARK in recorded:
+            return recorded != self.version(feature_set)
+        # Models of version 0.1.0 recorded no code.
+        return recorded != self.extractor(feature_set).version()
 
     def names(self, feature_set: str) -> list[str]:
         """The name of each of a numeric set's columns, for one clip."""

@@ -3,6 +3,9 @@
 import hashlib
 import importlib.metadata
 import importlib.util
+import locale
+import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from eartune.data_io.corpus import Floats
+from eartune.data_io.errors import InputError
 from eartune.features.extractor import Extractor
 
 # Found without importing the package, which a warm start never needs.
@@ -48,13 +52,15 @@ class SmileExtractor(Extractor):
         with tempfile.TemporaryDirectory() as folder:
             # A file sink gives the same bits as an external one in two thirds of the time: the
             # latter spends longer looking up 6373 names than on a second of speech.
-            sinks = {level: ("cDatadumpSink", f"filename = {folder}/{level}") for level in levels}
-            with _pipeline(self.config, sinks, self.sample_rate, Path(folder)) as smile:
+            with _pipeline(self.config, levels, self.sample_rate, Path(folder), dump=True) as smile:
                 smile.external_audio_source_write_data("extsource", samples.tobytes())
                 smile.external_audio_source_set_eoi("extsource")
                 smile.run()
             dumps = {level: _read_dump(Path(folder, level)) for level in levels}
-        return {name: _joined([dumps[at] for at in own]) for name, own in self.levels.items()}
+        return {
+            name: _joined([dumps[level] for level in set_levels])
+            for name, set_levels in self.levels.items()
+        }
 
 
 class Compare(SmileExtractor):
@@ -79,16 +85,24 @@ class Egemaps(SmileExtractor):
 
 @contextmanager
 def _pipeline(
-    config: Path, sinks: Mapping[str, tuple[str, str]], rate: int, folder: Path
+    config: Path, levels: Sequence[str], rate: int, folder: Path, *, dump: bool
 ) -> Iterator[Any]:
+    """openSMILE with a sink for each level: a file in `folder` if `dump`, or else in memory."""
     from opensmile.core.lib import OpenSMILE
 
+    kind = "cDatadumpSink" if dump else "cExternalSink"
     lines = ["[componentInstances:cComponentManager]"]
-    lines += [f"instance[{level}_sink].type = {kind}" for level, (kind, _) in sinks.items()]
-    for level, (kind, setting) in sinks.items():
-        lines += [f"[{level}_sink:{kind}]", f"reader.dmLevel = {level}", setting]
+    lines += [f"instance[{level}_sink].type = {kind}" for level in levels]
+    dumps = {}
+    for level in levels:
+        lines += [f"[{level}_sink:{kind}]", f"reader.dmLevel = {level}"]
+        if dump:
+            # A path goes in as an option: in the file, its ; # or % would begin a comment.
+            lines.append(f"filename = \\cm[{level}_dump{{?}}:where to write]")
+            dumps[f"{level}_dump"] = folder / level
     (folder / "sinks.conf").write_text("\n".join(lines) + "\n")
     options = {
+        **dumps,
         "source": STOCK / "shared" / "standard_external_wave_input.conf.inc",
         "sink": folder / "sinks.conf",
         "sampleRate": rate,
@@ -97,19 +111,47 @@ def _pipeline(
         "frameModeFunctionalsConf": STOCK / "shared" / "FrameModeFunctionals.conf.inc",
     }
     smile = OpenSMILE()
-    smile.initialize(str(config), options, loglevel=0)
     try:
+        _initialise(smile, config, options)
         yield smile
     finally:
         smile.free()
 
 
+def _initialise(smile: Any, config: Path, options: Mapping[str, object]) -> None:
+    """What `OpenSMILE.initialize` does, except that it refuses any path that is not ASCII.
+
+    This is the only use of that class's private members. Every openSMILE test runs it.
+    """
+    from opensmile.core.lib import c_char_p_arr, smileapi
+
+    arguments = c_char_p_arr([_native(str(item)) for pair in options.items() for item in pair])
+    smile._smileobj = smileapi.smile_new()
+    no_logging = (0, 0, 0, None)
+    result = smileapi.smile_initialize(
+        smile._smileobj, _native(str(config)), len(options), arguments, *no_logging
+    )
+    smile._check_smile_result(result)
+
+
+def _native(text: str) -> bytes:
+    """A path as a C library opens it: on Windows, in the ANSI code page."""
+    if sys.platform != "win32":
+        return os.fsencode(text)
+    try:
+        return text.encode(locale.getencoding())
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"openSMILE cannot open a path with {text[error.start : error.end]!r} in it: move the "
+            "Python environment and TEMP to folders with plain names"
+        ) from error
+
+
 @cache
 def _names(config: Path, levels: tuple[str, ...], rate: int) -> tuple[str, ...]:
-    sinks = dict.fromkeys(levels, ("cExternalSink", ""))
     with (
         tempfile.TemporaryDirectory() as folder,
-        _pipeline(config, sinks, rate, Path(folder)) as smile,
+        _pipeline(config, levels, rate, Path(folder), dump=False) as smile,
     ):
         return tuple(
             smile.external_sink_get_element_name(f"{level}_sink", column)

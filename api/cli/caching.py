@@ -10,17 +10,26 @@ from eartune.cli.console import JsonOption, finish, table
 
 def cache(
     clear: Annotated[bool, typer.Option("--clear", help="Delete what is listed.")] = False,
-    features: Annotated[str | None, typer.Option(help="Only this feature set.")] = None,
+    features: Annotated[
+        str | None, typer.Option(help="Only this feature set, or `encoders`.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show or clear the feature cache."""
     from eartune.features.cache import cache_folder
 
-    sets = (eartune.clear_cache if clear else eartune.cached_sets)(features)
-    size = sum(own.bytes for own in sets)
+    sets = eartune.clear_cache(features) if clear else eartune.cached_sets(features)
+    megabytes = sum(cached.bytes for cached in sets) / 1e6
+    summary = f"{megabytes:.1f} MB in {cache_folder()}"
+    rows = [(cached.feature_set, cached.clips, f"{cached.bytes / 1e6:.1f}") for cached in sets]
+    result = {
+        "path": cache_folder(),
+        "bytes": sum(cached.bytes for cached in sets),
+        "sets": [cached._asdict() for cached in sets],
+    }
     finish(
-        {"path": cache_folder(), "bytes": size, "sets": [own._asdict() for own in sets]},
+        result,
         as_json,
-        table(["features", "clips", "MB"], [(*own[:2], f"{own.bytes / 1e6:.1f}") for own in sets]),
-        f"{'Deleted ' if clear else ''}{size / 1e6:.1f} MB in {cache_folder()}",
+        table(["features", "clips", "MB"], rows),
+        f"Deleted {summary}" if clear else summary,
     )

@@ -10,7 +10,8 @@ from eartune.features import sets
 from eartune.features.cache import cached_sets
 from eartune.features.extraction import Extraction, features_of_signals
 from eartune.features.extractor import Extractor
-from eartune.features.preprocessing import fit_preprocessors
+from eartune.features.preprocessing import fit_preprocessors, preprocessing_parameters
+from eartune.features.rows import copy_as_float32
 from eartune.features.sets import Frontend
 from eartune.features.windows import Windows
 
@@ -106,6 +107,21 @@ def test_the_chosen_columns_of_frames_are_cut_scaled_and_grouped():
     np.testing.assert_allclose(sequences.cut(window, 10, scaled=False)[0], frames[630:640], 1e-3)
     assert [group.tolist() for group in sequences.groups] == [[0, 1], [2, 3]]
     assert (sequences.extractor, sequences.rate) == (Layers(), 16_000 / 6)
+
+
+def test_every_finite_half_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)]
+    widened = np.empty(len(halves), np.float32)
+    copy_as_float32(halves, widened)
+    assert widened.tobytes() == halves.astype(np.float32).tobytes()
+
+
+def test_a_raw_set_reaches_the_model_as_it_was_extracted(monkeypatch):
+    monkeypatch.setattr(Layers, "raw", ("layers",))
+    window = inputs("layers").cut(Windows(np.array([0]), np.array([0])), 1)
+    np.testing.assert_allclose(window.ravel(), SIGNALS[0][[0, 1, 4, 5]], 1e-3)
+    assert not preprocessing_parameters(["layers"])
 
 
 def test_joined_sets_are_groups_too():

@@ -1,9 +1,14 @@
+import shutil
+import tempfile
+
 import numpy as np
 import opensmile
 import pandas as pd
 import pytest
 import soundfile
 
+from eartune.features import smile
+from eartune.features.overlap_acoustic import OverlapAcoustic
 from eartune.features.smile import Compare, Egemaps
 
 Level = opensmile.FeatureLevel
@@ -63,3 +68,22 @@ def test_a_full_scale_sample_does_not_wrap_round(speech):
         opensmile.FeatureSet.eGeMAPSv02, Level.Functionals, loud.clip(-1, 32767 / 32768)
     )
     np.testing.assert_array_equal(Egemaps().extract(loud)["egemaps"], expected)
+
+
+@pytest.mark.parametrize("name", ["Müller", "two  words", "声 (x86) #1; 50%"])
+def test_the_environment_and_temporary_folder_may_have_any_name(
+    tmp_path, monkeypatch, speech, name
+):
+    expected = Egemaps().extract(speech)["egemaps"]
+    stock = shutil.copytree(smile.STOCK, tmp_path / name / "config")
+    monkeypatch.setattr(Egemaps, "config", stock / Egemaps.config.relative_to(smile.STOCK))
+    monkeypatch.setattr(smile, "STOCK", stock)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / name))
+    np.testing.assert_array_equal(Egemaps().extract(speech)["egemaps"], expected)
+    assert len(Egemaps().names("egemaps")) == 88
+
+
+@pytest.mark.parametrize("extractor", [Compare(), Egemaps(), OverlapAcoustic()], ids=repr)
+def test_the_declared_widths_are_opensmiles(extractor):
+    for name in extractor.outputs():
+        assert extractor.width(name) == len(extractor.names(name))
