@@ -19,12 +19,17 @@ from eartune.features.rows import Rows
 from eartune.models.family import TrainingData
 from eartune.models.networks.e2e import CONVOLUTIONS, EndToEnd
 from eartune.models.tasks.classification import Classification
-from eartune.search.executors.local import open_workers
+from eartune.search.executors.workers import open_workers
 
-WINDOWS, RATE, CLASSES, EPOCHS, WIDTH, FILTERS = 1024, 16_000, 5, 6, 64, 16
+WINDOWS = 1024
+RATE = 16_000
+CLASSES = 5
+EPOCHS = 6
+WIDTH = 64
+FILTERS = 16
 
 
-def data():
+def synthetic_windows():
     windows = np.random.default_rng(0).standard_normal((WINDOWS, RATE, 1), np.float32)
     return windows, np.arange(WINDOWS) % CLASSES
 
@@ -34,31 +39,30 @@ def pace(ends):
     return WINDOWS * (len(ends) - 1) / (ends[-1] - ends[0])
 
 
-def ours():
-    windows, labels = data()
+def eartune_pace():
+    windows, labels = synthetic_windows()
     scaler = Scaler(np.zeros(1, np.float32), np.ones(1, np.float32), 100)
-    train, dev = (Sequences(Rows.of(own), scaler, RATE) for own in (windows, windows[:1]))
+    train = Sequences(Rows.of(windows), scaler, RATE)
+    dev = Sequences(Rows.of(windows[:1]), scaler, RATE)
     params = {
-        name: own.default[0]
-        for name, own in EndToEnd.parameters.items()
-        if isinstance(own.default, tuple)
+        name: parameter.default[0]
+        for name, parameter in EndToEnd.parameters.items()
+        if isinstance(parameter.default, tuple)
     }
     params |= {"learning_rate": 1e-3, "dropout": 0.2, "mixup_k": 0, "noise": 0, "window": 1}
     params |= {"width_1": WIDTH, "width_2": WIDTH, "filters": FILTERS, "epochs": EPOCHS}
-    ends, lesson = (
-        [],
-        TrainingData(
-            [train], [labels], [dev], Classification(tuple(map(str, range(CLASSES)))), lambda _: 0
-        ),
-    )
-    EndToEnd().fit(lesson, params, 0, lambda _: ends.append(time.perf_counter()))
+    task = Classification(tuple(map(str, range(CLASSES))))
+    data = TrainingData([train], [labels], [dev], task, score=lambda _: 0)
+    ends = []
+    EndToEnd().fit(data, params, 0, lambda _: ends.append(time.perf_counter()))
     return pace(ends)
 
 
-def stock():
+def keras_pace():
     from eartune.models.networks.backend import keras
 
-    layers, ends = keras.layers, []
+    layers = keras.layers
+    ends = []
     model = keras.Sequential([keras.Input((RATE, 1))])
     for filters, length, stride, pooling in CONVOLUTIONS:
         model.add(layers.Conv1D(filters * FILTERS, length, stride, "causal", use_bias=False))
@@ -76,7 +80,7 @@ def stock():
         model.add(layer)
     model.compile("adam", "sparse_categorical_crossentropy")
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    model.fit(*data(), batch_size=32, epochs=EPOCHS, callbacks=[clock], verbose=0)
+    model.fit(*synthetic_windows(), batch_size=32, epochs=EPOCHS, callbacks=[clock], verbose=0)
     return pace(ends)
 
 
@@ -85,9 +89,9 @@ def main():
     parser.add_argument("--cores", type=int, default=os.cpu_count())
     cores = parser.parse_args().cores
     with open_workers(cores) as pool:
-        done, _ = wait([pool.executor.submit(ours) for _ in range(cores)])
+        done, _ = wait([pool.executor.submit(eartune_pace) for _ in range(cores)])
         fast = sum(future.result() for future in done)
-    slow = stock()
+    slow = keras_pace()
     print(f"Eartune {fast:.0f} examples/s, Keras fit {slow:.0f}: {fast / slow:.1f} times as fast")
 
 

@@ -1,10 +1,11 @@
 """A cold Eartune study beside the plain Optuna + Keras + MLflow script, on the same cores.
 
-Usage: python benchmarks/study_speed.py MANIFEST PLAIN_STUDY_PY {dnn,lstm} [--splits 0 1 2]
+Usage: python benchmarks/study_speed.py MANIFEST {dnn,lstm} [--splits 0 1 2]
 
-The manifest lies in a folder named `emodb` or `ravdess`. Both sides get the same space, trial
-count, epoch cap and patience, and each split its own seed. `--only` runs one side, since the
-script takes twenty minutes for `lstm` on EmoDB. Run it on an idle machine.
+The script is plain_study.py, unless `--script` names another. The manifest lies in a folder named
+`emodb` or `ravdess`. Both sides get the same space, number of trials, epochs and patience, and each
+split has its own seed. `--only` runs one side, since the script takes twenty minutes for `lstm` on
+EmoDB. Run it on an idle machine.
 """
 
 import argparse
@@ -17,11 +18,12 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import optuna
 from processes import run
 
-# Dev and test speakers.
+# Each split names its dev speakers and its test speakers.
 SPLITS = {
     "emodb": [("09,10", "03,08,14"), ("12,13", "09,11,16"), ("11,14", "10,12,13,15")],
     "ravdess": [
@@ -37,10 +39,20 @@ SHARED_SPACE = {
     "depth": 2,
     "same_width": True,
     "dropout": 0.2,
+    # The script never lowers its learning rate, so Eartune does not either.
+    "drop_after": 1000,
 }
+
+
+class Settings(NamedTuple):
+    script_features: str
+    trials: int
+    space: dict
+
+
 SETTINGS = {
-    "dnn": ("functionals", 20, {"epochs": 30, "patience": 5, "width": [64, 128, 256]}),
-    "lstm": (
+    "dnn": Settings("functionals", 20, {"epochs": 30, "patience": 5, "width": [64, 128, 256]}),
+    "lstm": Settings(
         "lld",
         12,
         {"epochs": 15, "patience": 4, "width": [32, 64, 128], "window": [0.5, 1, 2]},
@@ -50,7 +62,8 @@ SETTINGS = {
 
 def timed(*command, **environment):
     """The JSON on the command's last line, with its wall and CPU seconds."""
-    started, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
+    started = time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     printed = run(sys.executable, *command, env=os.environ | environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
@@ -59,21 +72,19 @@ def timed(*command, **environment):
 
 
 def run_script(args, dev, test, seed):
-    kind, _, space = SETTINGS[args.model]
-    options = [
-        "--trials",
-        args.trials,
-        "--epochs",
-        space["epochs"],
-        "--patience",
-        space["patience"],
-    ]
-    result, _ = timed(
-        *(args.script, args.manifest, kind, "--dev", dev, "--test", test, *options),
-        *("--seed", seed),
-        MLFLOW_DISABLE_TELEMETRY="true",
-    )
-    # Its own clock, which leaves out Python's start and its scoring of the test part.
+    settings = SETTINGS[args.model]
+    options = {
+        "dev": dev,
+        "test": test,
+        "trials": args.trials,
+        "epochs": settings.space["epochs"],
+        "patience": settings.space["patience"],
+        "seed": seed,
+    }
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    command = [args.script, args.manifest, settings.script_features, *flags]
+    result, _ = timed(*command, MLFLOW_DISABLE_TELEMETRY="true")
+    # The times come from the script's clock, which leaves out Python's start and the test part.
     return {key: result[key] for key in ("wall_s", "cpu_s", "dev_uar", "test_uar")}
 
 
@@ -81,14 +92,16 @@ def seconds_to_reach(score, home, started):
     """When the first trial with that dev score ended; NaN if none has it."""
     study = optuna.load_study(study_name="study", storage=f"sqlite:///{home}/optuna.db")
     # The script prints three decimals.
-    good = [t for t in study.trials if t.state.name == "COMPLETE" and round(t.value, 3) >= score]
-    return min((t.datetime_complete.timestamp() - started for t in good), default=math.nan)
+    complete = study.get_trials(states=[optuna.trial.TrialState.COMPLETE])
+    ends = [trial.datetime_complete for trial in complete if round(trial.value, 3) >= score]
+    return min(ends).timestamp() - started if ends else math.nan
 
 
 def run_eartune(args, dev, test, seed, script):
-    space = SHARED_SPACE | SETTINGS[args.model][2]
+    space = SHARED_SPACE | SETTINGS[args.model].space
     settings = {"model": args.model, "trials": args.trials, "seed": seed, "space": space}
-    return cold_study(args.manifest, dev, test, settings, script and script["dev_uar"])
+    goal = script["dev_uar"] if script else None
+    return cold_study(args.manifest, dev, test, settings, goal)
 
 
 def cold_study(manifest, dev, test, settings, goal=None):
@@ -112,27 +125,32 @@ def main():
     sides = ["script", "eartune"]
     parser = argparse.ArgumentParser()
     parser.add_argument("manifest", type=Path)
-    parser.add_argument("script", type=Path)
     parser.add_argument("model", choices=SETTINGS)
+    parser.add_argument("--script", type=Path, default=Path(__file__).with_name("plain_study.py"))
     parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2], choices=range(3))
     parser.add_argument("--only", choices=sides)
     parser.add_argument("--trials", type=int)
     parser.add_argument("--seed", type=int, help="by default the split's number")
     args = parser.parse_args()
-    args.trials = args.trials or SETTINGS[args.model][1]
+    args.trials = args.trials or SETTINGS[args.model].trials
     results = {name: [] for name in sides if args.only in (None, name)}
     for split in args.splits:
-        speakers, script = SPLITS[args.manifest.resolve().parent.name][split], None
+        dev, test = SPLITS[args.manifest.resolve().parent.name][split]
         seed = split if args.seed is None else args.seed
+        script = None
         if "script" in results:
-            results["script"].append(script := run_script(args, *speakers, seed))
+            script = run_script(args, dev, test, seed)
+            results["script"].append(script)
         if "eartune" in results:
-            results["eartune"].append(run_eartune(args, *speakers, seed, script))
-        for name, own in results.items():
-            print(name, speakers, {key: round(at, 3) for key, at in own[-1].items()}, flush=True)
-    walls = {name: fmean(at["wall_s"] for at in own) for name, own in results.items()}
-    for name, own in results.items():
-        print(f"{name}: {walls[name]:.1f} s, test UAR {fmean(at['test_uar'] for at in own):.3f}")
+            results["eartune"].append(run_eartune(args, dev, test, seed, script))
+        for name, runs in results.items():
+            figures = {key: round(value, 3) for key, value in runs[-1].items()}
+            print(name, (dev, test), figures, flush=True)
+    walls = {}
+    for name, runs in results.items():
+        walls[name] = fmean(figures["wall_s"] for figures in runs)
+        test_uar = fmean(figures["test_uar"] for figures in runs)
+        print(f"{name}: {walls[name]:.1f} s, test UAR {test_uar:.3f}")
     if len(walls) == 2:
         print(f"Eartune is {walls['script'] / walls['eartune']:.1f} times as fast.")
 
