@@ -1,12 +1,14 @@
 """The commands on registered models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import eartune
 from eartune.cli.console import HomeOption, JsonOption, ModelArgument, finish, table
+
+COLUMNS = ["name", "version", "aliases", "dev", "metric", "model", "features", "study", "trial"]
 
 
 def models(
@@ -16,11 +18,23 @@ def models(
 ) -> None:
     """List the registered models and their versions."""
     versions = [version.to_dict() for version in eartune.list_models(name, home=home)]
-    shown = ["name", "version", "aliases", "dev", "metric", "model", "features", "study", "trial"]
-    rows = [
-        [(own | {"aliases": " ".join(own["aliases"])})[key] for key in shown] for own in versions
-    ]
-    finish({"models": versions}, as_json, table(shown, rows) if rows else "No model is registered.")
+    if not versions:
+        finish({"models": []}, as_json, "No model is registered.")
+        return
+    rows = [_row(version) for version in versions]
+    headers = [*COLUMNS, "note"] if any(row["note"] for row in rows) else COLUMNS
+    listing = table(headers, [[row[header] for header in headers] for row in rows])
+    damage = [version["damage"] for version in versions if version["damage"]]
+    finish({"models": versions}, as_json, listing, *damage)
+
+
+def _row(version: dict[str, Any]) -> dict[str, Any]:
+    notes = []
+    if version["speaker_dependent"]:
+        notes.append("speaker-dependent")
+    if version["damage"]:
+        notes.append("damaged")
+    return version | {"aliases": " ".join(version["aliases"]), "note": ", ".join(notes)}
 
 
 def promote(
@@ -29,7 +43,7 @@ def promote(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Make a version the champion."""
+    """Make a version the champion, until a person chooses another."""
     version = eartune.promote(model, alias=alias, home=home)
     finish(version.to_dict(), as_json, f"{version.name}@{alias} is now version {version.version}.")
 

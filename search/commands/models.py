@@ -4,41 +4,77 @@ import tempfile
 from pathlib import Path
 
 from eartune.data_io.errors import InputError
-from eartune.search.deployment.model import HomeLike
 from eartune.search.messages.failures import explained
-from eartune.search.registry.versions import CHAMPION, Registry, Version
+from eartune.search.registry.model_version import CHAMPION, Version
+from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
-from eartune.search.tracking.client import has_runs
+from eartune.search.tracking.client import announce_elsewhere, has_runs, server_uri
 
 
 @explained()
-def pull(reference: str, folder: str | Path | None = None, *, home: HomeLike = None) -> Path:
-    """Copy a registered model to a new folder, which then needs no registry, cache or corpus."""
+def pull(
+    reference: str, folder: str | Path | None = None, *, home: str | Path | None = None
+) -> Path:
+    """Copy a registered model to a new folder, which then needs no registry, cache or corpus.
+
+    Args:
+        reference: `CORPUS.TASK` for the champion, `CORPUS.TASK/3` or `CORPUS.TASK@alias`.
+        folder: A folder that is empty or does not exist; by default `NAME-vVERSION`.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+
+    Returns:
+        The folder's absolute path, which `load_model` takes.
+    """
     registry = Registry(Home.at(home))
     version = registry.find(reference)
-    # Not the bare name, or the folder would from then on stand in for the champion.
+    # A folder with the model's bare name would from then on stand in for the champion.
     target = Path(folder or f"{version.name}-v{version.version}").expanduser().absolute()
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise InputError(f"{target} already exists and is not empty: name another folder")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as partial:
-        (whole := Path(partial, "model")).mkdir()
-        registry.download(version, whole)
-        whole.replace(target)
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        copy = Path(scratch, "model")
+        registry.download(version, copy)
+        if target.exists():
+            target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
+        copy.replace(target)
     return target
 
 
 @explained()
-def list_models(name: str | None = None, *, home: HomeLike = None) -> list[Version]:
-    """Every version of one registered model, or of all."""
-    if not has_runs(Home.at(home)):
+def list_models(name: str | None = None, *, home: str | Path | None = None) -> list[Version]:
+    """List the versions of registered models.
+
+    Args:
+        name: One model, `CORPUS.TASK`; by default all of them.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+
+    Returns:
+        Each model's versions, oldest first.
+
+    >>> list_models(home="a-folder-without-models")
+    []
+    """
+    place = Home.at(home)
+    if uri := server_uri():
+        announce_elsewhere(place, uri)
+    if not has_runs(place):
         return []
-    registry = Registry(Home.at(home))
-    names = [registry.find(name).name] if name else registry.names()
-    return [version for own in names for version in registry.versions(own)]
+    registry = Registry(place)
+    names = [registry.model_name(name)] if name else registry.names()
+    return [version for model in names for version in registry.versions(model)]
 
 
 @explained()
-def promote(reference: str, *, alias: str = CHAMPION, home: HomeLike = None) -> Version:
-    """Point an alias at `CORPUS.TASK/VERSION`."""
+def promote(reference: str, *, alias: str = CHAMPION, home: str | Path | None = None) -> Version:
+    """Point an alias at a version. A champion chosen in this way is not moved by a search.
+
+    Args:
+        reference: The version, as in `CORPUS.TASK/3`.
+        alias: The alias to move, made of letters, digits, `_` and `-`.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+
+    Returns:
+        The version, with its new alias.
+    """
     return Registry(Home.at(home)).promote(reference, alias)

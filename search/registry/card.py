@@ -16,7 +16,7 @@ METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
 
 
 def model_card(classifier: Classifier) -> str:
-    """In Markdown. The licence stands early, since a long card is cut short in the registry."""
+    """The card in Markdown. The licence stands early, since a long card is cut short in the registry."""
     record = classifier.record
     families = sorted({member.family for member in classifier.members})
     sections = {
@@ -32,20 +32,32 @@ def model_card(classifier: Classifier) -> str:
             }
         ),
     }
+    score = f"{METRICS.get(record.metric, record.metric)} {record.dev:.3f}"
+    if record.speaker_dependent:
+        score += " (speaker-dependent)"
+    # MLflow's table of versions shows only the first few words, so the card has no title.
     lines = [
-        f"# {_text(record.corpus)}.{_text(record.task)}",
-        f"{_listed(families)} on {_listed(list(classifier.frontend.sets))}: dev "
-        f"{METRICS.get(record.metric, record.metric)} {record.dev:.3f}.",
+        f"Dev {score}: {_listed(families)} on {_listed(list(classifier.frontend.sets))}.",
+        f"This is a version of {_text(record.corpus)}.{_text(record.task)}.",
         f"Classes: {_listed(classifier.classes)}. Input: {_listed(Columns.of(classifier).names)}.",
         *(f"## {title}\n\n{text}" for title, text in sections.items()),
     ]
     return "\n\n".join(lines) + "\n"
 
 
+def model_summary(classifier: Classifier) -> str:
+    """One line, in Markdown, on what all the versions of a registered model do."""
+    record = classifier.record
+    return (
+        f"Predicts {_text(record.task)} ({_listed(classifier.classes)}), "
+        f"trained on {_text(record.corpus)}."
+    )
+
+
 def _licence(classifier: Classifier) -> str:
     extracted = set(classifier.frontend.audio_sets) - own_columns(classifier).keys()
     limits = sorted({extractor_class(name).licence for name in extracted} - {""})
-    corpora = _listed(list(classifier.record.heard_groups))
+    corpora = _listed(list(classifier.record.study["corpora"]))
     return " ".join([*limits, f"The terms of the training data ({corpora}) may limit its use."])
 
 
@@ -67,7 +79,7 @@ def _data(classifier: Classifier) -> str:
     lines = [f"{_text(record.corpus)} ({_listed(files)}), split by {record.unit}."]
     if record.speaker_dependent:
         lines[0] += " Its scores are speaker-dependent: a speaker may be in several parts."
-    if others := [name for name in record.heard_groups if name != record.corpus]:
+    if others := [name for name in record.study["corpora"] if name != record.corpus]:
         lines[0] += f" The study also used {_listed(others)}."
     lines.append("")
     for part in PARTS:
@@ -94,7 +106,7 @@ def _settings(classifier: Classifier) -> str:
         for name, settings in classifier.frontend.sets.items()
         for key, value in settings.items()
     }
-    partners = {f"joined by trial {number}": own for number, own in record.partners.items()}
+    partners = {f"joined by trial {number}": params for number, params in record.partners.items()}
     return _pairs(trial | record.params | partners | cutting | extractors)
 
 

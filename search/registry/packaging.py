@@ -1,23 +1,23 @@
-"""A checkpoint as an MLflow model, which `mlflow.pyfunc.load_model` opens."""
+"""A classifier as an MLflow model, which `mlflow.pyfunc.load_model` opens."""
 
 import importlib.metadata
 import platform
-import shutil
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from eartune.models.classifier import Classifier
-from eartune.models.storage import load_classifier
+from eartune.models.storage import save_classifier
 
-DATA, CARD = "classifier", "README.md"
-LONGEST_DESCRIPTION = 5000  # the width of MLflow's column
+DATA = "classifier"
+CARD = "README.md"
+LONGEST_DESCRIPTION = 5000  # This is the width of MLflow's column.
 # Eartune itself is left out: pip would fetch whatever package has that name on PyPI.
 REQUIREMENTS_NOTE = "# Install Eartune from its source too. It is not on PyPI."
 
 
-def package(checkpoint: Path, folder: Path) -> str:
+def package(classifier: Classifier, folder: Path) -> str:
     """Write the model's folder, and return its description: the model card."""
     import yaml
     from mlflow import pyfunc
@@ -25,8 +25,7 @@ def package(checkpoint: Path, folder: Path) -> str:
 
     from eartune.search.registry.card import model_card
 
-    classifier = load_classifier(checkpoint)
-    shutil.copytree(checkpoint, folder / DATA)
+    save_classifier(classifier, folder / DATA)
     model = Model(signature=_signature(classifier))
     pyfunc.add_to_model(model, "eartune.search.pyfunc", data=DATA, python_env="python_env.yaml")
     model.save(folder / "MLmodel")
@@ -52,7 +51,9 @@ def _signature(classifier: Classifier) -> Any:
     types = dict.fromkeys(columns.audio, "binary") | dict.fromkeys(columns.text, "string")
     # A lone column has no name, so that a plain list will do for it.
     is_named = len(columns.names) > 1
-    inputs = [ColSpec(types.get(one, "double"), one if is_named else None) for one in columns.names]
+    inputs = [
+        ColSpec(types.get(name, "double"), name if is_named else None) for name in columns.names
+    ]
     outputs = [
         ColSpec("string" if kind is str else "double", name)
         for name, kind in classifier.task.columns.items()

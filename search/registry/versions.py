@@ -1,72 +1,60 @@
 """MLflow's registry: a model for each corpus and task, whose best version is the `champion`."""
 
-import random
 import re
+import shutil
 import tempfile
-import time
-import uuid
-from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
-from eartune.search.messages.failures import explained
+from eartune.models.classifier import Classifier
+from eartune.models.storage import DamagedModel, load_classifier, model_checksum
+from eartune.search.messages.failures import explained, without_passwords
 from eartune.search.messages.progress import say
-from eartune.search.storage.home import Home, file_name
-from eartune.search.tracking.client import open_client, server_uri
+from eartune.search.registry.champion import (
+    CHOICE_TAG,
+    Choice,
+    best_version,
+    rightful_champion,
+    terms_key,
+    why_not_champion,
+)
+from eartune.search.registry.files import VersionFiles, with_dev
+from eartune.search.registry.locks import model_lock
+from eartune.search.registry.model_version import CHAMPION, Version
+from eartune.search.registry.packaging import DATA, package
+from eartune.search.registry.scores import fair_dev
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import keeps_artifacts, open_client, server_uri, trial_runs
 
-CHAMPION = "champion"
-FLAG = "eartune.lock."
-# About five minutes: longer than MLflow's client waits for a server that is away.
-MOST_LOOKS = 600
-# Two versions' dev scores can be compared only if these tags agree.
-TERMS = {"dev_examples": "dev examples", "classes": "classes", "metric": "metric", "folds": "folds"}
 REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:/(?P<version>\d{1,9})|@(?P<alias>.+))?")
-
-
-@dataclass(frozen=True)
-class Version:
-    name: str
-    version: int
-    aliases: list[str]
-    run_id: str
-    source: str
-    tags: Mapping[str, str]
-
-    @property
-    def dev(self) -> float:
-        return float(self.tags.get("dev", "nan"))
-
-    @property
-    def champion(self) -> bool:
-        return CHAMPION in self.aliases
-
-    def to_dict(self) -> dict[str, Any]:
-        shown = {
-            key: self.tags.get(key) for key in ("metric", "model", "features", "study", "trial")
-        }
-        own = ("name", "version", "champion", "aliases", "dev", "run_id")
-        return {key: getattr(self, key) for key in own} | shown
+ALIAS = re.compile(r"(?!(?i:latest|v\d+)$)[\w-]{1,255}", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Registered:
+    """What became of a search's winner on one corpus."""
+
     name: str
     version: int
     champion: bool
     note: str
-    """Why the champion stayed, if it did."""
+    """Why another version is the champion, if one is."""
 
 
 class Registry:
+    """The registered models of a home, or of the server that MLFLOW_TRACKING_URI names."""
+
     def __init__(self, home: Home) -> None:
-        self._home, self._client = home, open_client(home)
+        self._home = home
+        self._client = open_client(home)
+        self._files = VersionFiles(home, self._client)
 
     @explained()
     def names(self) -> list[str]:
+        """The names of all registered models."""
         page = self._client.search_registered_models()
         names = [model.name for model in page]
         while page.token:
@@ -76,77 +64,194 @@ class Registry:
 
     @explained()
     def versions(self, name: str) -> list[Version]:
-        """Oldest first."""
-        aliases = self._client.get_registered_model(name).aliases
-        # Our own names hold no quotes; a stranger's model in a shared registry is passed over.
-        found = [] if "'" in name else self._client.search_model_versions(f"name = '{name}'")
-        return [
-            Version(
-                name,
-                int(own.version),
-                sorted(alias for alias, at in aliases.items() if int(at) == int(own.version)),
-                own.run_id,
-                own.source,
-                own.tags,
-            )
-            for own in sorted(found, key=lambda own: int(own.version))
-            if "checkpoint" in own.tags
-        ]
+        """A model's versions, oldest first. If its champion was deleted, a successor is chosen."""
+        versions = self._examined(name)
+        successor = self._successor(name, versions)
+        if successor is None:
+            return versions
+        if server_uri() or self._home.is_writable:
+            with model_lock(self._home, self._client, name):
+                # Another process may have chosen a champion in the meantime.
+                if not any(version.champion for version in self._stored(name)):
+                    self._crown(successor, by_rule=True)
+        crowned = replace(successor, aliases=sorted([*successor.aliases, CHAMPION]))
+        return [crowned if version is successor else version for version in versions]
 
-    def find(self, reference: str) -> Version:
-        """The version that `NAME`, `NAME/3` or `NAME@alias` means."""
-        parts, names = REFERENCE.fullmatch(reference), self.names()
-        if parts is None or parts["name"] not in names:
-            raise InputError(
-                f"{reference} is no registered model or folder{suggestion(reference, names)}"
-            )
-        versions, alias = self.versions(parts["name"]), parts["alias"] or CHAMPION
-        for own in versions:
-            if own.version == int(parts["version"]) if parts["version"] else alias in own.aliases:
-                return own
-        wanted = f"version {parts['version']}" if parts["version"] else f"alias {alias}"
-        known = ", ".join(str(own.version) for own in versions)
-        raise InputError(f"{parts['name']} has no {wanted}; its versions are {known}")
+    def model_name(self, reference: str) -> str:
+        """The registered model that `NAME`, `NAME/3` or `NAME@alias` belongs to."""
+        return self._parse(reference)["name"]
 
     @explained()
-    def promote(self, reference: str, alias: str = CHAMPION) -> Version:
-        if not re.fullmatch(r"[\w-]{1,255}", alias, re.ASCII) or re.fullmatch(
-            r"(?i)latest|v\d+", alias
-        ):
-            raise InputError(f"{alias!r} cannot be an alias: use letters, digits, _ and -")
-        chosen = self.find(reference)
-        with self._locked(chosen.name):
-            self._client.set_registered_model_alias(chosen.name, alias, str(chosen.version))
-        return self.find(f"{chosen.name}/{chosen.version}")
+    def find(self, reference: str) -> Version:
+        """The version that `NAME`, `NAME/3` or `NAME@alias` means."""
+        parts = self._parse(reference)
+        name = parts["name"]
+        versions = self._stored(name)
+        if parts["version"]:
+            wanted = f"version {parts['version']}"
+            found = [version for version in versions if version.version == int(parts["version"])]
+        else:
+            alias = parts["alias"] or CHAMPION
+            wanted = f"alias {alias}"
+            found = [version for version in versions if alias in version.aliases]
+            if not found and alias == CHAMPION:
+                if successors := [version for version in self.versions(name) if version.champion]:
+                    return successors[0]
+        if found:
+            return self._completed(found[0])
+        if not versions:
+            raise InputError(f"{name} has no version that Eartune made")
+        known = ", ".join(str(version.version) for version in versions)
+        raise InputError(
+            f"{name} has no {wanted}; its versions are {known}. "
+            f"Name one, as in {versions[-1].reference}, or `eartune promote` it."
+        )
+
+    @explained()
+    def latest_of_study(self, name: str, study_id: str) -> Version | None:
+        """The version of this model that a study registered last, champion or not."""
+        versions = self._stored(name) if name in self.names() else []
+        for version in reversed(versions):
+            if version.study_id == study_id and not version.is_copy:
+                return self._completed(version)
+        return None
+
+    @explained()
+    def load(self, version: Version) -> Classifier:
+        """The version's classifier, with its fair dev score. Raises DamagedModel if it is lost."""
+        with self._files.checked(version) as (_, classifier):
+            return with_dev(classifier, version.dev)
 
     @explained()
     def download(self, version: Version, folder: Path) -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+        """Copy the version's files, once checked, into `folder`."""
+        with self._files.checked(version) as (stored, _):
+            # The permissions of a read-only home must not come along, so copytree will not do.
+            for path in filter(Path.is_file, stored.rglob("*")):
+                copy = folder / path.relative_to(stored)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
 
-        uri = self._client.tracking_uri
-        get_artifact_repository(version.source, uri).download_artifacts("", str(folder))
+    @explained()
+    def repair(self, name: str) -> None:
+        """Restore the versions that release 0.1.0 overwrote, while their checkpoints remain."""
+        if name in self.names():
+            self._examined(name)
+
+    @explained()
+    def promote(self, reference: str, alias: str = CHAMPION) -> Version:
+        """Point an alias at a version. A champion so chosen stays until a person moves it."""
+        if not ALIAS.fullmatch(alias):
+            raise InputError(f"{alias!r} cannot be an alias: use letters, digits, _ and -")
+        chosen = self.find(reference)
+        with model_lock(self._home, self._client, chosen.name):
+            self.load(chosen)  # A damaged version is refused.
+            if alias == CHAMPION:
+                self._crown(chosen, by_rule=False)
+            else:
+                self._client.set_registered_model_alias(chosen.name, alias, str(chosen.version))
+        return self.find(chosen.reference)
 
     def register(
         self, name: str, checkpoint: Path, run_id: str, tags: Mapping[str, str]
     ) -> Registered:
-        """Add a version unless its `checkpoint` tag is known, and crown it if it has earned that.
+        """Add a version unless its `checkpoint` tag is known, and apply the champion rule.
 
-        Each step can be repeated after a crash. An alias has no compare-and-set, hence the lock.
+        Each step can be repeated after a crash.
         """
+
+        def is_this(version: Version) -> bool:
+            return version.tags["checkpoint"] == tags["checkpoint"] and not version.is_copy
+
         with self._home.lock("registry"):
             self._create(name)
-            if not any(own.tags["checkpoint"] == tags["checkpoint"] for own in self.versions(name)):
+            known = [version for version in self._examined(name) if is_this(version)]
+            if all(self._with_damage(version).damage for version in known):
                 self._add(name, checkpoint, run_id, tags)
-        with self._locked(name):
-            versions = self.versions(name)
-            new = next(own for own in versions if own.tags["checkpoint"] == tags["checkpoint"])
-            champion = next((own for own in versions if own.champion), None)
-            note = _why_not(new, champion) if champion and not new.champion else ""
-            if not note:
-                self._client.set_registered_model_alias(name, CHAMPION, str(new.version))
-            # From here on, running the study again leaves a choice made by hand alone.
-            self._client.set_model_version_tag(name, str(new.version), "judged", "true")
-        return Registered(name, new.version, not note, note)
+        with model_lock(self._home, self._client, name):
+            versions = self._examined(name)
+            new = next(filter(is_this, reversed(versions)))
+            choice = self._choice(name, versions)
+            champion = rightful_champion(versions, new, choice)
+            by_person = champion.champion and choice.was_by_person(champion)
+            if champion.champion:
+                # Later versions must not blur how a champion of release 0.1.0 was chosen.
+                self._record(name, Choice([champion.version], not by_person, terms_key(champion)))
+            else:
+                self._crown(champion, by_rule=True)
+        self._mark_trials(new)
+        if champion is new:
+            return Registered(name, new.version, True, "")
+        note = why_not_champion(new, champion, by_person=by_person)
+        return Registered(name, new.version, False, note)
+
+    def _parse(self, reference: str) -> re.Match[str]:
+        parts = REFERENCE.fullmatch(reference)
+        names = self.names()
+        if parts is None or parts["name"] not in names:
+            raise InputError(
+                f"{reference} is no registered model or folder{suggestion(reference, names)}"
+            )
+        return parts
+
+    def _stored(self, name: str) -> list[Version]:
+        """Eartune's versions of a model as their tags describe them, oldest first."""
+        aliases = self._client.get_registered_model(name).aliases
+        # MLflow's filters have no escapes. Eartune's own names hold no quotes.
+        quote = '"' if "'" in name else "'"
+        if quote in name:
+            return []
+        found = self._client.search_model_versions(f"name = {quote}{name}{quote}")
+        versions = [_version(stored, aliases) for stored in found if "checkpoint" in stored.tags]
+        return sorted(versions, key=lambda version: version.version)
+
+    def _completed(self, version: Version) -> Version:
+        """Add what release 0.1.0 did not put in a version's tags."""
+        if not version.is_from_first_release:
+            return version
+        return replace(
+            version,
+            dev=fair_dev(version, self._client, self._home),
+            speaker_dependent=self._files.is_speaker_dependent(version),
+        )
+
+    def _examined(self, name: str) -> list[Version]:
+        """All versions, completed. Those that release 0.1.0 may have overwritten are checked."""
+        stored = self._stored(name)
+        sources = [version.source for version in stored]
+        versions = []
+        for version in map(self._completed, stored):
+            is_at_risk = len(version.trials) > 1 or sources.count(version.source) > 1
+            should_check = version.is_from_first_release and is_at_risk
+            versions.append(self._with_damage(version) if should_check else version)
+        return versions
+
+    def _with_damage(self, version: Version) -> Version:
+        try:
+            self.load(version)
+        except DamagedModel as error:
+            return replace(version, damage=str(error))
+        return version
+
+    def _choice(self, name: str, versions: Sequence[Version]) -> Choice:
+        return Choice.read(self._client.get_registered_model(name).tags, versions)
+
+    def _successor(self, name: str, versions: Sequence[Version]) -> Version | None:
+        choice = self._choice(name, versions)
+        return best_version(versions, choice.terms) if choice.was_deleted(versions) else None
+
+    def _crown(self, version: Version, *, by_rule: bool) -> None:
+        name = version.name
+        choice = Choice([version.version], by_rule, terms_key(version))
+        # Should this be cut short, the alias must not seem to have been moved by hand.
+        previous = self._client.get_registered_model(name).aliases.get(CHAMPION)
+        both = choice.versions if previous is None else [version.version, int(previous)]
+        self._record(name, replace(choice, versions=both))
+        self._client.set_registered_model_alias(name, CHAMPION, str(version.version))
+        self._record(name, choice)
+
+    def _record(self, name: str, choice: Choice) -> None:
+        self._client.set_registered_model_tag(name, CHOICE_TAG, choice.to_tag())
 
     def _create(self, name: str) -> None:
         from mlflow.exceptions import MlflowException
@@ -157,52 +262,41 @@ class Registry:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
 
-    @contextmanager
-    def _locked(self, name: str) -> Iterator[None]:
-        with self._home.lock("registry"):
-            if server_uri() is None:
-                yield
-                return
-            flag = f"{FLAG}{uuid.uuid4().hex}"
-            try:
-                self._take_turn(name, flag)
-                yield
-            finally:
-                self._client.delete_registered_model_tag(name, flag)
-
-    def _take_turn(self, name: str, flag: str) -> None:
-        """A lock across hosts, from the model's tags: it is held by whoever raises a flag and
-        then sees no other. A flag that outlasts many looks was left by a killed process."""
-        looks = Counter[str]()
-        while True:
-            self._client.set_registered_model_tag(name, flag, "choosing the champion")
-            tags = self._client.get_registered_model(name).tags
-            if not (others := [key for key in tags if key.startswith(FLAG) and key != flag]):
-                return
-            self._client.delete_registered_model_tag(name, flag)
-            looks.update(others)
-            for other in others:
-                if looks[other] == 10:
-                    say(f"Another host is choosing the champion of {name}; waiting for it.")
-                if looks[other] > MOST_LOOKS:
-                    self._client.delete_registered_model_tag(name, other)
-            time.sleep(random.SystemRandom().uniform(0, 1))
-
     def _add(self, name: str, checkpoint: Path, run_id: str, tags: Mapping[str, str]) -> None:
-        from eartune.search.registry.packaging import package
+        from eartune.search.registry.card import model_summary
 
-        with tempfile.TemporaryDirectory() as folder:
-            description = package(checkpoint, Path(folder, "model"))
-            self._client.log_artifacts(run_id, f"{folder}/model", file_name(name))
-        source = f"{self._client.get_run(run_id).info.artifact_uri}/{file_name(name)}"
-        self._client.create_model_version(name, source, run_id, dict(tags), description=description)
+        classifier = with_dev(load_classifier(checkpoint), float(tags["dev"]))
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "model")
+            card = package(classifier, folder)
+            facts = {
+                "score": "fair",
+                "checksum": model_checksum(folder / DATA),
+                "speaker_dependent": str(classifier.record.speaker_dependent).lower(),
+            }
+            source = self._files.upload(folder, name, run_id)
+        self._client.create_model_version(name, source, run_id, {**tags, **facts}, description=card)
+        if not self._client.get_registered_model(name).description:
+            self._client.update_registered_model(name, model_summary(classifier))
+        if not keeps_artifacts() and not source.startswith(f"{self._home.artifact_root}/"):
+            say(f"The files of {name} are kept in {without_passwords(source)}, not in the home.")
+
+    def _mark_trials(self, version: Version) -> None:
+        """Show in MLflow's table of trials which of them make up the version."""
+        for run in trial_runs(self._client, version.run_id, version.trials):
+            if run.info.lifecycle_stage == "active":
+                self._client.set_tag(run.info.run_id, "registered", f"version {version.version}")
 
 
-def _why_not(new: Version, champion: Version) -> str:
-    stays = f"Version {champion.version} stays champion"
-    promote = f"`eartune promote {new.name}/{new.version}` overrules that."
-    if other := [what for tag, what in TERMS.items() if new.tags[tag] != champion.tags.get(tag)]:
-        return f"{stays}: it was scored with other {' and '.join(other)}. {promote}"
-    if new.dev <= champion.dev:
-        return f"{stays}: it scores {champion.dev:.3f} on dev, and this {new.dev:.3f}."
-    return f"{stays}: it was promoted over this one. {promote}" if "judged" in new.tags else ""
+def _version(stored: Any, aliases: Mapping[str, int | str]) -> Version:
+    number = int(stored.version)
+    return Version(
+        name=stored.name,
+        version=number,
+        aliases=sorted(alias for alias, target in aliases.items() if int(target) == number),
+        run_id=stored.run_id,
+        source=stored.source,
+        tags=stored.tags,
+        dev=float(stored.tags.get("dev", "nan")),
+        speaker_dependent=stored.tags.get("speaker_dependent") == "true",
+    )

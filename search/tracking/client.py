@@ -1,16 +1,16 @@
-"""Opening MLflow: on the home's SQLite file, or on the server that MLFLOW_TRACKING_URI names."""
+"""Opening MLflow: on the home's SQLite file, or wherever MLFLOW_TRACKING_URI says."""
 
 import logging
 import os
-import sqlite3
-from contextlib import closing
+from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from eartune.data_io.errors import EartuneError, InputError
-from eartune.data_io.files import atomic
 from eartune.search.messages.failures import explained, without_passwords
-from eartune.search.storage.home import Home
+from eartune.search.messages.progress import say
+from eartune.search.storage import mlflow_internals
+from eartune.search.storage.home import MLFLOW_DATABASE, Home, sqlite_url
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -20,17 +20,11 @@ QUIET = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
-# MLflow stores absolute locations in these.
-PATH_COLUMNS = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("model_versions", "source"),
-    ("model_versions", "storage_location"),
-    ("logged_models", "artifact_location"),
-)
+DATABASE_SCHEMES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 def server_uri() -> str | None:
+    """The server or database that takes the place of the home's, if the user names one."""
     return os.environ.get("MLFLOW_TRACKING_URI") or None
 
 
@@ -40,85 +34,106 @@ def keeps_artifacts() -> bool:
 
 
 def tracking_uri(home: Home) -> str:
-    return server_uri() or home.database_url("mlflow.db")
+    """What plain MLflow must be given to see the same runs."""
+    return server_uri() or home.database_url(MLFLOW_DATABASE)
 
 
 def has_runs(home: Home) -> bool:
-    return server_uri() is not None or (home.path / "mlflow.db").exists()
+    """Whether there is anything to open without creating it."""
+    uri = server_uri()
+    if uri is None:
+        return (home.path / MLFLOW_DATABASE).exists()
+    if uri.startswith(DATABASE_SCHEMES):
+        from eartune.search.storage.mlflow_database import stored_revision
+
+        return stored_revision(uri) is not None
+    return True
 
 
 def artifact_root(home: Home) -> str:
-    return (home.path / "artifacts").as_uri()
+    return home.artifact_root
 
 
 @explained()
 def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
+    """MLflow's client for this home. Pass `create` before adding runs."""
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
     from mlflow import MlflowClient
-    from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 
-    from eartune.search.storage.journals import disconnect
-
-    # It remembers where a run's artifacts lie by the run's id, which a copied home shares.
-    _artifact_repos_cache.clear()
     for name in ("mlflow", "alembic"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    logging.getLogger("mlflow.store.db.utils").disabled = True  # it logs what it then raises
-    if server_uri() is None:
-        if not (create or has_runs(home)):
-            raise InputError(f"{home.path} holds no runs yet: run a search, or name another home")
+    logging.getLogger("mlflow.store.db.utils").disabled = True  # It logs what it then raises.
+    mlflow_internals.forget_artifact_locations()
+    if not (create or has_runs(home)):
+        place = without_passwords(server_uri() or str(home.path))
+        raise InputError(f"{place} holds no runs yet: run a search, or name another home")
+    uri = server_uri()
+    if uri is None:
+        uri = _home_uri(home, create=create)
+    else:
+        _check_elsewhere(uri)
+        if create:
+            announce_elsewhere(home, uri)
+    return MlflowClient(uri, uri)
+
+
+@cache
+def announce_elsewhere(home: Home, uri: str) -> None:
+    """Say, once, that the results are not where the user may look for them."""
+    say(
+        f"Runs and models are kept in {without_passwords(uri)} (MLFLOW_TRACKING_URI), "
+        f"not in {home.path}."
+    )
+
+
+def _home_uri(home: Home, *, create: bool) -> str:
+    from eartune.search.storage.engines import managed
+    from eartune.search.storage.mlflow_database import create_database, prepare_database
+
+    if create:
+        create_database(home)
+    path = prepare_database(home)
+    if create:
         home.create()
-        disconnect(home)
-        with home.lock("mlflow"):
-            _create_database(home)
-            _follow_move(home)
-    elif tracking_uri(home).startswith("http"):
-        _reach(tracking_uri(home))
-    return MlflowClient(tracking_uri(home), tracking_uri(home))
+    return managed(sqlite_url(path))
+
+
+def _check_elsewhere(uri: str) -> None:
+    if uri.startswith("http"):
+        _reach(uri)
+    elif uri.startswith(DATABASE_SCHEMES):
+        from eartune.search.storage.mlflow_database import require_current_schema, stored_revision
+
+        way_out = "Unset MLFLOW_TRACKING_URI to use the home"
+        require_current_schema(stored_revision(uri), uri, way_out)
 
 
 @cache
 def _reach(uri: str) -> None:
-    """MLflow retries a request for four minutes, which rides out an outage but would hide a
-    wrong address. So the first contact is made without."""
+    """Only the first contact is checked, so that a later outage is waited out."""
+    if not mlflow_internals.server_answers(uri):
+        shown = without_passwords(uri)
+        raise EartuneError(f"the MLflow server {shown} (MLFLOW_TRACKING_URI) does not answer")
+
+
+def trial_runs(client: "MlflowClient", run_id: str, trials: Sequence[int]) -> list[Any]:
+    """The runs of these complete trials, deleted ones too. `run_id` is any run of their study."""
+    from mlflow.entities import ViewType
     from mlflow.exceptions import MlflowException
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
 
     try:
-        http_request(get_default_host_creds(uri), "/health", "GET", max_retries=1, timeout=20)
-    except MlflowException:
-        shown = without_passwords(uri)
-        raise EartuneError(
-            f"the MLflow server {shown} (MLFLOW_TRACKING_URI) does not answer"
-        ) from None
-
-
-def _create_database(home: Home) -> None:
-    """Under another name until it is whole: MLflow's migrations do not survive a kill."""
-    if (home.path / "mlflow.db").exists():
-        return
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    for left in home.path.glob(".partial-*.db*"):
-        left.unlink()
-    with atomic(home.path / "mlflow.db") as partial:
-        store = SqlAlchemyStore(home.database_url(partial.name), artifact_root(home))
-        store.engine.dispose()
-
-
-def _follow_move(home: Home) -> None:
-    """Point a moved or copied home's database at its own artifacts."""
-    with closing(sqlite3.connect(home.path / "mlflow.db", timeout=60)) as database, database:
-        # The default experiment is the first under the root, so it tells where that was.
-        query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
-        old, new = database.execute(query).fetchone()[0].rpartition("/")[0], artifact_root(home)
-        if old == new or not old.endswith("/artifacts"):
-            return
-        for table, column in PATH_COLUMNS:
-            database.execute(
-                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                f"WHERE substr({column}, 1, length(:old) + 1) = :old || '/'",
-                {"old": old, "new": new},
-            )
+        run = client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return []
+    if [run.data.tags.get("trial")] == [str(number) for number in trials]:
+        return [run]
+    study_run_id = run.data.tags.get("mlflow.parentRunId", run_id)
+    complete = f"tags.`mlflow.parentRunId` = '{study_run_id}' and tags.state = 'complete'"
+    runs = []
+    for number in trials:
+        condition = f"{complete} and tags.trial = '{number}'"
+        runs += client.search_runs([run.info.experiment_id], condition, ViewType.ALL, 1)
+    return runs

@@ -34,7 +34,7 @@ def save_view(plan: Plan, space: Space, tracker: Tracker) -> str:
     )
 
 
-def newest_view(client: "MlflowClient") -> str:
+def landing_page(client: "MlflowClient") -> str:
     """What to add to the UI's address to open the study that was last started, if any."""
     views = [
         (json.loads(view)["createdAt"], _address(own.experiment_id, tag.removeprefix(VIEW_TAG)))

@@ -1,0 +1,101 @@
+"""The champion rule: which version a model's bare name stands for."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from eartune.search.registry.model_version import TERMS, Version
+
+CHOICE_TAG = "eartune.champion"
+
+
+def terms_key(version: Version) -> str:
+    """A text that versions share if their scores can be compared. It is short enough for a tag."""
+    return hashlib.sha256(json.dumps(version.terms).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How the champion was last chosen. It is kept in a tag of the registered model."""
+
+    versions: list[int]
+    """The champion. While the alias is being moved, also the one before it."""
+    by_rule: bool
+    terms: str
+    """The `terms_key` of the champion, by which a successor is found if it is deleted."""
+
+    @classmethod
+    def read(cls, tags: Mapping[str, str], versions: Sequence[Version]) -> Self:
+        """The stored choice. Release 0.1.0 stored none, so its rule is played through again."""
+        if CHOICE_TAG in tags:
+            return cls(**json.loads(tags[CHOICE_TAG]))
+        candidates = [version for version in versions if not version.is_copy]
+        if not candidates:
+            return cls([], False, "")
+        terms = terms_key(candidates[0])
+        comparable = [version for version in candidates if terms_key(version) == terms]
+        best = max(comparable, key=lambda version: float(version.tags["dev"]))
+        has_champion = any(version.champion for version in versions)
+        return cls([best.version] if has_champion else [], True, terms)
+
+    def to_tag(self) -> str:
+        return json.dumps(asdict(self))
+
+    def was_by_person(self, champion: Version) -> bool:
+        """An alias that is not where the rule left it was moved by hand, in MLflow."""
+        return not (self.by_rule and champion.version in self.versions)
+
+    def was_deleted(self, versions: Sequence[Version]) -> bool:
+        """Whether the champion has gone, and not just its alias."""
+        return not any(version.champion or version.version in self.versions for version in versions)
+
+
+def best_version(versions: Sequence[Version], terms: str) -> Version | None:
+    """The best of the versions that were scored on these terms and can be loaded.
+
+    A speaker-dependent score does not compete with an honest one. In a tie the champion stays,
+    and otherwise the earlier version wins.
+    """
+    comparable = [
+        version
+        for version in versions
+        if terms_key(version) == terms and not version.is_copy and not version.damage
+    ]
+    return max(
+        comparable,
+        key=lambda version: (not version.speaker_dependent, version.dev, version.champion),
+        default=None,
+    )
+
+
+def rightful_champion(versions: Sequence[Version], new: Version, choice: Choice) -> Version:
+    """The champion, now that a search has added `new` to the `versions`."""
+    champion = next((version for version in versions if version.champion), None)
+    if champion and choice.was_by_person(champion):
+        return champion
+    terms = terms_key(champion) if champion else choice.terms
+    return best_version(versions, terms) or best_version(versions, terms_key(new)) or new
+
+
+def why_not_champion(new: Version, champion: Version, *, by_person: bool) -> str:
+    """Sentences that tell the user why `champion` was preferred to `new`."""
+    other_terms = [what for tag, what in TERMS.items() if new.terms[tag] != champion.terms[tag]]
+    overrule = f" `eartune promote {new.reference}` overrules that."
+    if by_person:
+        reason = f"a person chose it.{overrule}"
+    elif other_terms:
+        reason = f"it was scored with other {' and '.join(other_terms)}.{overrule}"
+    elif new.speaker_dependent and not champion.speaker_dependent:
+        reason = f"this version's score is speaker-dependent.{overrule}"
+    else:
+        reason = f"it scores {champion.dev:.3f} on dev, and this {new.dev:.3f}."
+    note = f"Version {champion.version} {'stays' if champion.champion else 'becomes'} champion"
+    note += f": {reason}"
+    if champion.speaker_dependent and not new.speaker_dependent:
+        note += (
+            " That champion's score is speaker-dependent, while this version was scored on"
+            " speakers that it was not trained on."
+        )
+    return note
