@@ -18,7 +18,7 @@ def uar(truth: Indices, guesses: Indices) -> Estimate:
     hits = np.where(guesses == truth, 1.0, 0.0)
     recalls = hits @ (truth[:, np.newaxis] == labels) / support
     influence = (hits - recalls[..., classes]) / support[classes] / len(labels)
-    return Estimate(recalls.mean(-1), influence, hits)
+    return Estimate(recalls.mean(-1), influence, (hits,))
 
 
 def macro_f1(truth: Indices, guesses: Indices) -> Estimate:
@@ -33,7 +33,10 @@ def macro_f1(truth: Indices, guesses: Indices) -> Estimate:
     gain = 2 * hits / denominators[..., classes]
     slopes = f1 / denominators
     cost = slopes[..., classes] + np.einsum("...ec,...c->...e", is_predicted, slopes)
-    return Estimate(f1.mean(-1), (gain - cost) / len(labels), hits)
+    # The errors of a large class swamp the precision of a small one.
+    others = (len(truth) - support) / max(len(labels) - 1, 1)
+    sensitivity = max((1 + np.mean(others / support)) / 2, 1)
+    return Estimate(f1.mean(-1), (gain - cost) / len(labels), (hits,), sensitivity=sensitivity)
 
 
 ESTIMATORS: dict[str, Callable[[Indices, Indices], Estimate]] = {"uar": uar, "macro_f1": macro_f1}

@@ -3,16 +3,15 @@
 The method needs only a score's value, its range and each example's influence on it, so it serves
 any smooth metric, and the difference between two models. The variance between speakers is the
 bias-reduced cluster-robust one, with Satterthwaite's degrees of freedom (Bell and McCaffrey, 2002).
-As in Korn and Graubard (1998), that variance gives an effective number of examples, for which the
-interval is Agresti and Coull's (1998).
+As in Korn and Graubard (1998), that variance gives an effective number of examples, for which a
+score's interval is Agresti and Coull's (1998).
 
 Arrays with an entry for each example may have an axis of repetitions before it, so that a
 simulation can judge thousands of samples in one call.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from statistics import NormalDist
 
 import numpy as np
 import numpy.typing as npt
@@ -24,6 +23,8 @@ Hits = npt.NDArray[np.bool_]
 Doubles = npt.NDArray[np.float64]
 
 UPPER_TAIL = 0.975
+NORMAL_QUANTILE = NormalDist().inv_cdf(UPPER_TAIL)
+TINY = 1e-15
 LONE_VARIANCE = 1 / 8
 """The variance between speakers that is assumed of a class with only one speaker. It is half of
 the most that a recall can have."""
@@ -36,18 +37,24 @@ class Estimate:
     value: Doubles
     influence: Doubles
     """For each example, the derivative of the score with respect to that example's weight."""
-    outcomes: Doubles
-    """How each example fared, such as 1 for right and 0 for wrong."""
+    outcomes: tuple[Doubles, ...]
+    """How each example fared, such as 1 for right and 0 for wrong. A score has one such array. A
+    difference has each model's, and the difference between them."""
     bounds: Interval = (0, 1)
     """The least and the most that the score can be."""
+    sensitivity: float = 1
+    """How fast a perfect score falls as a small share of all the examples goes wrong."""
+    is_difference: bool = False
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference between two models' scores on the same examples."""
         return Estimate(
             self.value - other.value,
             self.influence - other.influence,
-            self.outcomes - other.outcomes,
+            (*self.outcomes, *other.outcomes, self.outcomes[0] - other.outcomes[0]),
             (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
+            self.sensitivity,
+            is_difference=True,
         )
 
 
@@ -76,6 +83,7 @@ class Design:
         self.cell_speakers, self.cell_classes = np.divmod(codes, class_count)
         # The share of its class's examples that each cell holds.
         self.shares = self.cell_sizes / self.class_sizes[self.cell_classes]
+        self.speaker_weights = _totals(self.shares, self.cell_speakers) / class_count
 
     @property
     def lone_classes(self) -> int:
@@ -102,83 +110,86 @@ class Design:
         variance = self._variance(estimate)
         # Each example is at best an independent observation, and at worst each speaker is one.
         size = np.minimum(
-            self._most_size(estimate.outcomes),
-            np.maximum(most_variance, 1e-12) / np.maximum(variance, 1e-24),
+            self._most_size(estimate),
+            np.maximum(most_variance, TINY) / np.maximum(variance, TINY**2),
         )
-        size = np.maximum(size, self._least_size)
+        size = np.maximum(size, 1 / (self.speaker_weights @ self.speaker_weights))
         example_variance = np.minimum(variance * size, most_variance)
-        return _agresti_coull(estimate.value, example_variance, size, estimate.bounds)
+        if estimate.is_difference:
+            low, high = _paired(estimate.value, example_variance, size)
+        else:
+            low, high = _agresti_coull(estimate.value, example_variance, size, estimate.bounds)
+        return np.maximum(low, lowest), np.minimum(high, highest)
 
     def _variance(self, estimate: Estimate) -> Doubles:
         """The estimate's variance, enlarged so that a normal quantile acts as Student's would."""
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import stdtrit
 
         cell_totals = _totals(estimate.influence, self.cells)
         class_totals = _totals(cell_totals, self.cell_classes)
         expected = class_totals[..., self.cell_classes] * self.shares
-        corrected = expected + (cell_totals - expected) * self._corrections
-        between_speakers = np.square(_totals(corrected, self.cell_speakers)).sum(-1)
-        between_speakers *= (stdtrit(self._freedom, UPPER_TAIL) / ndtri(UPPER_TAIL)) ** 2
+        deviations = (cell_totals - expected) * _corrections(self.shares, self.cell_classes)
+        speaker_totals = _totals(expected + deviations, self.cell_speakers)
+        between_speakers = np.square(speaker_totals).sum(-1)
+        between_speakers *= (stdtrit(self._freedom(deviations), UPPER_TAIL) / NORMAL_QUANTILE) ** 2
         between_examples = np.square(estimate.influence).sum(-1)
         lowest, highest = estimate.bounds
         unseen = self.lone_classes * LONE_VARIANCE * (highest - lowest) / len(self.class_sizes) ** 2
         return np.maximum(between_speakers, between_examples) + unseen
 
-    @cached_property
-    def _concentrations(self) -> Doubles:
-        """For each cell, the sum of the squared shares of its class's cells."""
-        return _totals(self.shares**2, self.cell_classes)[self.cell_classes]
+    def _freedom(self, deviations: Doubles) -> Doubles:
+        """The degrees of freedom: those of all the speakers, or by Welch's rule fewer, where most
+        of the variance comes from classes with few speakers."""
+        (overall,) = _satterthwaite(self.speaker_weights, np.zeros_like(self.speaker_sizes))
+        by_class = _satterthwaite(self.shares, self.cell_classes)
+        variances = _totals(deviations**2, self.cell_classes) + TINY
+        welch = variances.sum(-1) ** 2 / (variances**2 / by_class).sum(-1)
+        return np.minimum(overall, welch)
 
-    @cached_property
-    def _corrections(self) -> Doubles:
-        """A cell pulls its class's mean towards itself, and so lies closer to that mean than to
-        the truth. These factors undo that."""
-        remaining = 1 - 2 * self.shares + self._concentrations
-        return np.where(self.shares < 1, 1 / np.sqrt(np.maximum(remaining, 1e-12)), 0)
-
-    @cached_property
-    def _freedom(self) -> float:
-        """Satterthwaite's degrees of freedom, if all cells vary alike and independently.
-
-        They are trace(C)² / trace(C²) for the covariance C of the speakers' corrected totals. C is
-        `diag(diagonal) + left @ right.T`, and is never formed, since it has speakers² entries.
-        """
-        from scipy.sparse import csr_array, hstack
-
-        def by_speaker_and_class(values: Doubles) -> Any:
-            return csr_array((values, (self.cell_speakers, self.cell_classes)))
-
-        loads = self.shares * self._corrections
-        pulls = self._concentrations - self.shares
-        left = hstack([by_speaker_and_class(loads * pulls), by_speaker_and_class(-loads)])
-        right = hstack([by_speaker_and_class(loads), by_speaker_and_class(loads * self.shares)])
-        diagonal = _totals(loads**2, self.cell_speakers)
-        product_diagonal = left.multiply(right).sum(1)
-        core = right.T @ left
-        trace = diagonal.sum() + product_diagonal.sum()
-        trace_of_square = diagonal @ (diagonal + 2 * product_diagonal) + core.multiply(core.T).sum()
-        return float(trace**2 / trace_of_square)
-
-    @cached_property
-    def _least_size(self) -> float:
-        """The effective number of speakers, given how unequally they count in the score."""
-        weights = _totals(self.shares, self.cell_speakers) / len(self.class_sizes)
-        return 1 / float(weights @ weights)
-
-    def _most_size(self, outcomes: Doubles) -> Doubles:
+    def _most_size(self, estimate: Estimate) -> Doubles:
         """The effective number of examples, as far as these outcomes show them to be independent.
 
         Only a speaker with mixed outcomes shows that. Where nearly everyone is faultless, the next
-        speaker may yet be wholly wrong in some class, so the number falls towards that of the cells.
+        speaker may yet be wrong in a whole class, or in half of all their examples.
         """
         squared_classes = len(self.class_sizes) ** 2
-        example_weight = (1 / self.class_sizes).sum() / squared_classes
-        cell_weight = self.shares @ self.shares / squared_classes
+        if_independent = (1 / self.class_sizes).sum() / squared_classes
+        if_dependent = estimate.sensitivity * max(
+            self.shares @ self.shares / squared_classes,
+            self.speaker_weights @ self.speaker_weights / 2,
+        )
+        mixed = np.min([self._mixed_speakers(outcomes) for outcomes in estimate.outcomes], axis=0)
+        doubt = (1 - mixed / len(self.speaker_sizes)) / (1 + mixed / 2)
+        return 1 / (doubt * if_dependent + (1 - doubt) * if_independent)
+
+    def _mixed_speakers(self, outcomes: Doubles) -> Indices:
+        """How many speakers have examples that did not all fare alike."""
         means = _totals(outcomes, self.speakers) / self.speaker_sizes
         deviations = _totals(np.abs(outcomes - means[..., self.speakers]), self.speakers)
-        mixed = np.count_nonzero(deviations, axis=-1)
-        doubt = (1 - mixed / len(self.speaker_sizes)) / (1 + mixed)
-        return 1 / (doubt * cell_weight + (1 - doubt) * example_weight)
+        return np.count_nonzero(deviations, axis=-1)
+
+
+def _corrections(shares: Doubles, groups: Indices) -> Doubles:
+    """A value pulls its group's weighted mean towards itself, and so lies closer to that mean than
+    to the truth. These factors undo that. `shares` are the weights, which add up to one by group.
+    """
+    remaining = 1 - 2 * shares + _totals(shares**2, groups)[groups]
+    return np.where(shares < 1, 1 / np.sqrt(np.maximum(remaining, TINY)), 0)
+
+
+def _satterthwaite(shares: Doubles, groups: Indices) -> Doubles:
+    """For each group, the degrees of freedom of the variance of its weighted mean.
+
+    They are trace(C)² / trace(C²), where C is the covariance of the corrected deviations. Off its
+    diagonal, C[i, j] is loads[i] · loads[j] · (offsets[i] + offsets[j]), so sums give both traces.
+    """
+    trace = _totals(shares**2, groups)
+    squared_loads = (shares * _corrections(shares, groups)) ** 2
+    offsets = trace[groups] / 2 - shares
+    sums = [_totals(squared_loads * offsets**power, groups) for power in range(3)]
+    all_pairs = 2 * sums[0] * sums[2] + 2 * sums[1] ** 2
+    self_pairs = _totals((2 * squared_loads * offsets) ** 2, groups)
+    return trace**2 / (_totals(shares**4, groups) + all_pairs - self_pairs)
 
 
 def _totals(values: Doubles, groups: Indices) -> Doubles:
@@ -192,20 +203,31 @@ def _totals(values: Doubles, groups: Indices) -> Doubles:
 def _agresti_coull(
     mean: Doubles, variance: Doubles, size: Doubles, bounds: Interval
 ) -> tuple[Doubles, Doubles]:
-    """A normal interval for the mean of `size` observations, after adding made-up ones at both
-    bounds, which keep a perfect score from having no uncertainty.
+    """A normal interval for the mean of `size` observations, after adding two made-up ones at each
+    bound, which keep a perfect score from having no uncertainty.
 
-    A score gets two at each bound. A difference gets one, as in Bonett and Price (2012).
+    The made-up observations pull the interval towards the middle, so it is widened where needed to
+    hold the plain normal interval.
     """
-    from scipy.special import ndtri
-
     lowest, highest = bounds
-    added = 2 / (highest - lowest)
-    padded_size = size + 2 * added
-    centre = (size * mean + added * (lowest + highest)) / padded_size
-    squares = size * (variance + mean**2) + added * (lowest**2 + highest**2)
-    reach = ndtri(UPPER_TAIL) * np.sqrt((squares / padded_size - centre**2) / padded_size)
-    return np.maximum(centre - reach, lowest), np.minimum(centre + reach, highest)
+    padded_size = size + 4
+    centre = (size * mean + 2 * (lowest + highest)) / padded_size
+    squares = size * (variance + mean**2) + 2 * (lowest**2 + highest**2)
+    reach = NORMAL_QUANTILE * np.sqrt((squares / padded_size - centre**2) / padded_size)
+    plain_reach = NORMAL_QUANTILE * np.sqrt(variance / size)
+    low = np.minimum(centre - reach, mean - plain_reach)
+    high = np.maximum(centre + reach, mean + plain_reach)
+    return low, high
+
+
+def _paired(mean: Doubles, variance: Doubles, size: Doubles) -> tuple[Doubles, Doubles]:
+    """A normal interval for the mean of `size` differences.
+
+    Two models that never disagree here may still do so elsewhere. The second term allows for that:
+    alone, it gives a reach of z² / size, which is about Wilson's limit for an unseen event.
+    """
+    reach = NORMAL_QUANTILE * np.sqrt(variance / size + (NORMAL_QUANTILE / size) ** 2)
+    return mean - reach, mean + reach
 
 
 def mcnemar_p(hits: Hits, other_hits: Hits) -> float:

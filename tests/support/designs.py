@@ -1,6 +1,7 @@
 """Simulated test sets with known true scores, on which intervals are judged."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -86,10 +87,15 @@ class Coverage(NamedTuple):
     """Its mean width, over that of the central 95% of the estimates themselves."""
 
 
+@cache
+def true_recalls(skill, classes):
+    return skill.chances(np.random.default_rng(1), 200_000, 1, classes).mean((0, 1))
+
+
 def true_score(counts, skill, metric):
     """The score on endless speakers, if errors are spread evenly over the other classes."""
     classes = counts.shape[1]
-    recalls = skill.chances(np.random.default_rng(1), 200_000, 1, classes).mean((0, 1))
+    recalls = true_recalls(skill, classes)
     errors = (1 - recalls[:, None]) / (classes - 1)
     rates = np.where(np.eye(classes, dtype=bool), recalls[:, None], errors)
     return scores.METRICS[metric](rates * counts.sum(0)[:, None])
@@ -114,4 +120,6 @@ def coverage(counts, skill, metric, *, rival=None, repetitions=2000):
         target -= true_score(counts, rival, metric)
     low, high = Design(truth, speakers).limits(estimate)
     spread = np.ptp(np.quantile(estimate.value, [0.025, 0.975]))
-    return Coverage(np.mean((low <= target) & (target <= high)), np.mean(high - low) / spread)
+    return Coverage(
+        np.mean((low <= target) & (target <= high)), np.mean(high - low) / max(spread, 1e-9)
+    )
