@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.models.gram import MOST_EXAMPLES
-from eartune.models.svm import solve_dual, solve_primal
+from eartune.models.svm_solvers import Objective, solve_dual, solve_primal, weights_by_class
 
 Doubles = npt.NDArray[np.float64]
 
@@ -21,8 +21,11 @@ class Stage(NamedTuple):
     weights: Doubles
     """Columns × classes."""
     bias: Floats
+    warning: str = ""
+    """Anything that the user should know, such as that the solver did not converge."""
 
     def decide(self, vectors: Floats) -> Doubles:
+        """Each class's decision value for vectors that still have all the features."""
         return vectors[:, self.columns] @ self.weights + self.bias
 
 
@@ -52,28 +55,34 @@ def eliminate(
     A feature counts by its squared weights, summed over the classes. The examples' inner products
     are worked out once, and each step only subtracts those of the features that it drops.
     """
-    importance = np.ones(len(labels), np.float32) if importance is None else importance
+    if importance is None:
+        importance = np.ones(len(labels), np.float32)
+    objective = Objective(weights_by_class(labels, importance, classes), cost, "hinge")
     columns = np.arange(vectors.shape[1])
-    # In doubles, or the subtractions would leave the last few features' products to rounding.
+    # In single precision, the subtractions would leave the last features' products to rounding.
     features = vectors.T.astype(np.float64, order="C")
     products = features.T @ features if len(labels) <= MOST_EXAMPLES else None
     for size in sizes:
-        columns, dropped = columns[:size], features[columns[size:]]
+        dropped = features[columns[size:]]
+        columns = columns[:size]
         if products is None:
-            kept = features[columns].T
-            weights, bias = solve_primal(kept, labels, importance, cost, classes, "hinge")
+            machines = solve_primal(features[columns].T, objective)
+            weights = machines.coefficients.astype(np.float64)
         else:
             products -= dropped.T @ dropped
-            duals, bias = solve_dual(products, labels, importance, cost, classes)
-            weights = features[columns] @ duals
+            machines = solve_dual(products, objective)
+            weights = features[columns] @ machines.coefficients
         order = np.lexsort((columns, -np.square(weights).sum(1)))
         columns = columns[order]
-        yield Stage(columns, weights[order], bias)
+        yield Stage(columns, weights[order], machines.bias, machines.warning)
 
 
 def ranking(stages: Sequence[Indices]) -> Indices:
-    """Every feature, the last to go first, from each stage's columns. Each stage's features are
-    the first of these."""
+    """All the features, starting with the last to be dropped, given each stage's columns.
+
+    >>> ranking([np.array([2, 0, 1]), np.array([0, 2]), np.array([0])]).tolist()
+    [0, 2, 1]
+    """
     order = stages[0].copy()
     for columns in stages[1:]:
         order[: len(columns)] = columns

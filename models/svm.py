@@ -1,45 +1,49 @@
 """Support vector machines, one for each class against the rest. Predicting needs only NumPy."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
-import numpy.typing as npt
 
-from eartune.data_io.corpus import Floats, Indices
+from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import EartuneError
 from eartune.features.inputs import Inputs, Vectors, in_chunks
-from eartune.features.parameters import Parameter, Params, Positive, Range
-from eartune.models.family import (
-    Epoch,
-    Family,
-    Fit,
-    Predictor,
-    TrainingData,
-    Weights,
-    class_weights,
-)
+from eartune.features.parameters import Count, Parameter, Params, Positive, Range
+from eartune.models.family import Epoch, Family, Fit, Predictor, TrainingData, Weights
 from eartune.models.gram import MOST_EXAMPLES, Gram
 from eartune.models.mixup import mix, mixup_parameters
-from eartune.models.tasks.classification import softmax
+from eartune.models.svm_solvers import (
+    MAX_ITERATIONS,
+    Machines,
+    Objective,
+    solve_dual,
+    solve_primal,
+    weights_by_class,
+)
 
 MOST_KERNEL_ROWS = 15_000
-UNBOUNDED = 1e12
-ABSENT = -30.0  # the decision value of a class that the training part lacks
 
 
 class Svm(Family):
+    """Linear or RBF support vector machines on one vector for each example."""
+
     default_features = "compare"
     reads = "vectors"
     parameters: ClassVar = {
         "kernel": Parameter(Literal["linear", "rbf"], ("linear",)),
         "C": Parameter(Positive, Range(1e-5, 10.0, log=True)),
         "loss": Parameter(Literal["squared_hinge", "hinge"], ("squared_hinge",)),
-        # In units of scikit-learn's "scale", so that one range suits any feature set.
+        # Gamma is in units of scikit-learn's "scale", so that one range suits any feature set.
         "gamma": Parameter(Positive, (1.0,), when=lambda params: params["kernel"] == "rbf"),
         **mixup_parameters(k=(0,), alpha=(0.5,)),
+        "mixup_labels": Parameter(
+            Literal["soft", "heavier"],
+            ("soft",),
+            when=lambda params: params["mixup_k"] > 0,
+            earlier="heavier",
+        ),
         "balance": Parameter(bool, (True,)),
+        "max_iterations": Parameter(Count, (MAX_ITERATIONS,), earlier=1000),
     }
 
     def warm_up(self) -> None:
@@ -48,17 +52,20 @@ class Svm(Family):
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
-        mixing, labels, importance = _examples(data, params, np.random.default_rng(seed))
-        rows, real = mixing.shape
-        is_wide = real <= min(cast(int, data.train[0].shape[0]), MOST_EXAMPLES)
-        if params["kernel"] == "rbf" or (is_wide and rows <= MOST_KERNEL_ROWS):
-            weights = _fit_dual(data, params, mixing, labels, importance)
+        mixing, class_weights = training_examples(data, params, np.random.default_rng(seed))
+        objective = Objective(class_weights, params["C"], params["loss"], params["max_iterations"])
+        features = cast(int, data.train[0].shape[0])
+        is_wide = mixing.shape[1] <= min(features, MOST_EXAMPLES)
+        if params["kernel"] == "rbf":
+            weights, machines = _fit_rbf(data, mixing, objective, params["gamma"])
+        elif is_wide and objective.most_rows <= MOST_KERNEL_ROWS:
+            weights, machines = _fit_on_products(data, mixing, objective)
         else:
-            weights = _fit_primal(data, params, mixing, labels, importance)
+            weights, machines = _fit_on_features(data, mixing, objective)
         predict = self.predictor(weights, params, data.classes)
         probabilities = [predict(dev) for dev in data.dev]
         report(Epoch(1, data.score(probabilities), probabilities))
-        return Fit(weights, probabilities)
+        return Fit(weights, probabilities, machines.warning)
 
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
         def decide(vectors: Floats) -> Floats:
@@ -70,121 +77,103 @@ class Svm(Family):
 
         def predict(inputs: Inputs) -> Floats:
             vectors = cast(Vectors, inputs)
-            return softmax(
-                np.vstack([decide(vectors.dense(at)) for at in in_chunks(vectors.count)])
-            )
+            decisions = [decide(vectors.dense(rows)) for rows in in_chunks(vectors.count)]
+            return self.task.activate(np.vstack(decisions))
 
         return predict
 
 
-def _examples(
+def training_examples(
     data: TrainingData, params: Params, rng: np.random.Generator
-) -> tuple[Any, Indices, Floats]:
-    """A sparse matrix that makes the real and artificial examples, their labels and weights."""
+) -> tuple[Any, Floats]:
+    """The real examples, with any that mixup adds.
+
+    Returns:
+        A sparse matrix whose rows make these examples out of the real ones, and the weight with
+        which each belongs to each class.
+    """
     from scipy.sparse import csr_array, eye_array
 
     labels = np.concatenate(data.labels)
-    real = len(labels)
-    # As with a network's one batch from each, every corpus counts the same.
-    importance = np.concatenate(
-        [
-            (class_weights(own, data.classes)[own] if params["balance"] else np.ones(len(own)))
-            * (real / len(data.labels) / len(own))
-            for own in data.labels
-        ],
-        dtype=np.float32,
-    )
-    if not (k := params["mixup_k"]):
-        return eye_array(real, format="csr", dtype=np.float32), labels, importance
-    first, second, share = (at[0] for at in mix(real, k=k, alpha=params["mixup_alpha"], rng=rng))
+    importance = _importance(data, balance=params["balance"])
+    real_weights = weights_by_class(labels, importance, data.classes)
+    k = params["mixup_k"]
+    if not k:
+        return eye_array(len(labels), format="csr", dtype=np.float32), real_weights
+
+    mixture = mix(len(labels), k=k, alpha=params["mixup_alpha"], rng=rng)
+    first, second, share = mixture.first[0], mixture.second[0], mixture.share[0]
     rows = np.tile(np.arange(len(share)), 2)
     mixing = csr_array((np.r_[share, 1 - share], (rows, np.r_[first, second])))
-    # An SVM takes no soft label. Inside the margin, hinge losses towards two classes add up to
-    # one towards the heavier, weighted by the difference.
-    pull, other_pull = share * importance[first], (1 - share) * importance[second]
-    net = np.where(labels[first] == labels[second], pull + other_pull, abs(pull - other_pull))
-    heavier = np.where(pull >= other_pull, labels[first], labels[second])
-    return mixing, heavier, np.maximum(net, 1e-6) / (k + 1)
+    if params["mixup_labels"] == "soft":
+        return mixing, mixing @ real_weights / (k + 1)
+
+    # Each mixed example takes the heavier of its two labels, weighted by the difference.
+    first_weight = share * importance[first]
+    second_weight = (1 - share) * importance[second]
+    is_pure = labels[first] == labels[second]
+    net = np.where(is_pure, first_weight + second_weight, abs(first_weight - second_weight))
+    heavier = np.where(first_weight >= second_weight, labels[first], labels[second])
+    return mixing, weights_by_class(heavier, np.maximum(net, 1e-6) / (k + 1), data.classes)
+
+
+def _importance(data: TrainingData, *, balance: bool) -> Floats:
+    """Each real example's weight. Every corpus counts the same, as it does in a network's step."""
+    mean_size = sum(map(len, data.labels)) / len(data.labels)
+    by_corpus = []
+    for labels in data.labels:
+        weights = data.task.balancing_weights(labels) if balance else np.ones(len(labels))
+        by_corpus.append(weights * (mean_size / len(labels)))
+    return np.concatenate(by_corpus, dtype=np.float32)
 
 
 def _rbf(products: Floats, row_norms: Floats, column_norms: Floats, gamma: float) -> Floats:
+    """The RBF kernel. scikit-learn's would slow `predict` by its import, and needs the vectors
+    where training has only their inner products."""
     return np.exp(-gamma * np.maximum(row_norms[:, np.newaxis] - 2 * products + column_norms, 0))
 
 
-def solve_dual(
-    kernel: Any, labels: Indices, importance: Floats, cost: float, classes: int
-) -> tuple[Floats, Floats]:
-    """Each example's coefficient in each class's decision value, and each class's bias."""
-    from sklearn import config_context
-    from sklearn.svm import SVC
-
-    kernel = np.ascontiguousarray(kernel, np.float64)
-    duals, bias = np.zeros((len(labels), classes), np.float32), np.full(classes, ABSENT, np.float32)
-    present = np.unique(labels)
-    for label in present[1:] if len(present) == 2 else present:
-        with config_context(assume_finite=True):
-            machine = SVC(C=cost, kernel="precomputed").fit(kernel, labels == label, importance)
-        duals[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
-    if len(present) == 2:
-        duals[:, present[0]], bias[present[0]] = -duals[:, present[1]], -bias[present[1]]
-    return duals, bias
-
-
-def _solve(
-    kernel: Floats, labels: Indices, importance: Floats, params: Params, classes: int
-) -> tuple[Floats, Floats]:
-    if params["loss"] == "hinge":
-        return solve_dual(kernel, labels, importance, params["C"], classes)
-    # The squared hinge is a hard margin on a kernel with a ridge, which libsvm can solve.
-    ridged = kernel.astype(np.float64)
-    ridged[np.diag_indices(len(kernel))] += 0.5 / (params["C"] * importance)
-    return solve_dual(ridged, labels, np.ones_like(importance), UNBOUNDED, classes)
-
-
-def _fit_dual(
-    data: TrainingData, params: Params, mixing: Any, labels: Indices, importance: Floats
-) -> Weights:
-    if len(labels) > MOST_KERNEL_ROWS:
-        raise EartuneError(f"kernel: rbf takes up to {MOST_KERNEL_ROWS} examples, mixed ones too")
+def _fit_rbf(
+    data: TrainingData, mixing: Any, objective: Objective, relative_gamma: float
+) -> tuple[Weights, Machines]:
+    if objective.most_rows > MOST_KERNEL_ROWS:
+        raise EartuneError(
+            f"kernel: rbf takes up to {MOST_KERNEL_ROWS} examples, but there are "
+            f"{objective.most_rows}, counting those of mixup"
+        )
     gram = Gram.of(data)
-    kernel = mixing @ (mixing @ gram.products).T
-    if params["kernel"] == "linear":
-        duals, bias = _solve(kernel, labels, importance, params, data.classes)
-        return {"kernel": gram.examples.T @ (mixing.T @ duals), "bias": bias}
-    gamma = params["gamma"] / (gram.examples.shape[1] * gram.examples.var() or 1)
-    kernel = _rbf(kernel, kernel.diagonal(), kernel.diagonal(), gamma)
-    duals, bias = _solve(kernel, labels, importance, params, data.classes)
-    used = np.flatnonzero(duals.any(1))
-    support = mixing[used] @ gram.examples
-    return {"kernel": duals[used], "bias": bias, "support": support, "gamma": np.array(gamma)}
+    products = mixing @ (mixing @ gram.products).T
+    gamma = relative_gamma / (gram.examples.shape[1] * gram.examples.var() or 1)
+    kernel = _rbf(products, products.diagonal(), products.diagonal(), gamma)
+    machines = solve_dual(kernel, objective)
+    used = np.flatnonzero(machines.coefficients.any(1))
+    weights = {
+        "kernel": machines.coefficients[used],
+        "bias": machines.bias,
+        "support": mixing[used] @ gram.examples,
+        "gamma": np.array(gamma),
+    }
+    return weights, machines
 
 
-def solve_primal(
-    examples: Any, labels: Indices, importance: Floats, cost: float, classes: int, loss: str
-) -> tuple[npt.NDArray[np.float64], Floats]:
-    """Each feature's weight in each class's decision value, and each class's bias."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.svm import LinearSVC
-
-    machine = LinearSVC(C=cost, loss=loss, dual=loss == "hinge", tol=1e-3, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        machine.fit(examples, labels, importance)
-    weights, bias = np.zeros((examples.shape[1], classes)), np.full(classes, ABSENT, np.float32)
-    signs = np.array([-1, 1]) if len(machine.classes_) == 2 else 1
-    weights[:, machine.classes_] = machine.coef_.T * signs
-    bias[machine.classes_] = machine.intercept_ * signs
-    return weights, bias
+def _fit_on_products(
+    data: TrainingData, mixing: Any, objective: Objective
+) -> tuple[Weights, Machines]:
+    """Linear machines from the examples' inner products, which all trials on a fold share."""
+    gram = Gram.of(data)
+    machines = solve_dual(mixing @ (mixing @ gram.products).T, objective)
+    kernel = gram.examples.T @ (mixing.T @ machines.coefficients)
+    return {"kernel": kernel, "bias": machines.bias}, machines
 
 
-def _fit_primal(
-    data: TrainingData, params: Params, mixing: Any, labels: Indices, importance: Floats
-) -> Weights:
+def _fit_on_features(
+    data: TrainingData, mixing: Any, objective: Objective
+) -> tuple[Weights, Machines]:
     from scipy import sparse
 
-    matrices = [cast(Vectors, own).matrix() for own in data.train]
-    real = (sparse.vstack if sparse.issparse(matrices[0]) else np.vstack)(matrices)
-    examples = mixing @ real if params["mixup_k"] else real
-    kernel, bias = solve_primal(
-        examples, labels, importance, params["C"], data.classes, params["loss"]
-    )
-    return {"kernel": kernel.astype(np.float32), "bias": bias}
+    matrices = [cast(Vectors, inputs).matrix() for inputs in data.train]
+    examples = sparse.vstack(matrices) if sparse.issparse(matrices[0]) else np.vstack(matrices)
+    if mixing.shape[0] > mixing.shape[1]:
+        examples = mixing @ examples
+    machines = solve_primal(examples, objective)
+    return {"kernel": machines.coefficients.astype(np.float32), "bias": machines.bias}, machines

@@ -1,0 +1,187 @@
+"""One-against-the-rest SVMs whose examples may have soft labels, solved by scikit-learn."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from eartune.data_io.corpus import Floats, Indices
+
+MAX_ITERATIONS = 10_000
+UNBOUNDED = 1e12
+ABSENT = -30.0
+"""The decision value of a class that the training part lacks."""
+NEGLIGIBLE = 1e-12
+"""An example of less weight is left out, since the squared hinge divides by the weight."""
+
+Reals = npt.NDArray[np.floating]
+
+
+def weights_by_class(labels: Indices, importance: Floats, classes: int) -> Floats:
+    """The `Objective.class_weights` of examples that each have one label."""
+    return np.eye(classes, dtype=np.float32)[labels] * importance[:, np.newaxis]
+
+
+class Sides(NamedTuple):
+    """What one class's machine is trained on. An example with a soft label is on both sides."""
+
+    rows: Indices
+    is_positive: npt.NDArray[np.bool_]
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What the machines minimise: ½‖w‖² plus `cost` times the examples' weighted losses."""
+
+    class_weights: Floats
+    """Examples × classes. An example is a positive for a class's machine with its weight for that
+    class, and a negative with the sum of its other weights."""
+    cost: float
+    loss: str
+    max_iterations: int = MAX_ITERATIONS
+    """How many passes over the examples a solver may make."""
+
+    @property
+    def present(self) -> Indices:
+        """The classes that have examples."""
+        return np.flatnonzero(self.class_weights.any(0))
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether any example belongs to two classes."""
+        return np.count_nonzero(self.class_weights) > len(self.class_weights)
+
+    @property
+    def most_rows(self) -> int:
+        """The size of the largest machine's problem."""
+        if not self.is_soft:
+            return len(self.class_weights)
+        return max(len(self.sides(label).rows) for label in self.present)
+
+    def sides(self, label: int) -> Sides:
+        """The weighted positives and negatives of this class's machine, in the examples' order."""
+        positive = self.class_weights[:, label]
+        negative = np.delete(self.class_weights, label, axis=1).sum(1)
+        weights = np.column_stack([negative, positive])
+        rows, side = np.nonzero(weights > NEGLIGIBLE)
+        return Sides(rows, side == 1, weights[rows, side])
+
+
+class Machines(NamedTuple):
+    """A trained machine for each class."""
+
+    coefficients: Reals
+    """A column for each class, and a row for each feature or, from the dual, each example."""
+    bias: Floats
+    converged: bool
+
+    @property
+    def warning(self) -> str:
+        """What to tell the user, if anything."""
+        if self.converged:
+            return ""
+        return (
+            "the SVM's solver stopped before it converged; lower C, use `loss: squared_hinge` or "
+            "raise `max_iterations`"
+        )
+
+
+class _Machine(NamedTuple):
+    coefficients: Reals
+    bias: float
+    converged: bool
+
+
+def solve_dual(kernel: Reals, objective: Objective) -> Machines:
+    """Train on the examples' kernel matrix, with libsvm."""
+    from sklearn.svm import SVC
+
+    is_soft = objective.is_soft
+    if not is_soft:
+        kernel = np.ascontiguousarray(kernel, np.float64)
+
+    def solve(sides: Sides) -> _Machine:
+        matrix = kernel
+        if is_soft:
+            matrix = kernel[np.ix_(sides.rows, sides.rows)].astype(np.float64)
+        # An iteration of libsvm moves two examples, so a pass takes about as many as there are.
+        limit = objective.max_iterations * len(matrix) if is_soft else -1
+        machine = SVC(C=objective.cost, kernel="precomputed", max_iter=min(limit, 2**31 - 1))
+        if objective.loss == "hinge":
+            _fit(machine, matrix, sides.is_positive, sides.weights)
+        else:
+            # The squared hinge is a hard margin on a kernel with a ridge, which libsvm can solve.
+            ridged = matrix if is_soft else matrix.copy()
+            ridged[np.diag_indices(len(ridged))] += 0.5 / (objective.cost * sides.weights)
+            _fit(machine.set_params(C=UNBOUNDED), ridged, sides.is_positive, None)
+        duals = np.bincount(sides.rows[machine.support_], machine.dual_coef_[0], len(kernel))
+        return _Machine(duals.astype(np.float32), machine.intercept_[0], machine.fit_status_ == 0)
+
+    return _one_against_the_rest(objective, solve)
+
+
+def solve_primal(examples: Any, objective: Objective) -> Machines:
+    """Train linear machines on a dense or sparse matrix of examples, with liblinear."""
+    from sklearn.svm import LinearSVC
+
+    machine = LinearSVC(
+        C=objective.cost,
+        loss=objective.loss,
+        dual=objective.loss == "hinge",
+        tol=1e-3,
+        max_iter=objective.max_iterations,
+        random_state=0,
+    )
+
+    def solve(sides: Sides) -> _Machine:
+        _fit(machine, examples[sides.rows], sides.is_positive, sides.weights)
+        return _Machine(machine.coef_[0], machine.intercept_[0], machine.n_iter_ < machine.max_iter)
+
+    if objective.is_soft or len(objective.present) == 2:
+        return _one_against_the_rest(objective, solve)
+
+    # With one label for each example, liblinear trains all the machines on one copy of them.
+    class_weights = objective.class_weights
+    _fit(machine, examples, class_weights.argmax(1), class_weights.max(1))
+    coefficients, bias = _absent_machines(examples.shape[1], class_weights.shape[1], np.float64)
+    coefficients[:, machine.classes_] = machine.coef_.T
+    bias[machine.classes_] = machine.intercept_
+    return Machines(coefficients, bias, machine.n_iter_ < machine.max_iter)
+
+
+def _one_against_the_rest(objective: Objective, solve: Callable[[Sides], _Machine]) -> Machines:
+    present = objective.present
+    if len(present) == 2:
+        # The machines of two classes mirror each other.
+        second = solve(objective.sides(present[1]))
+        machines = [_Machine(-second.coefficients, -second.bias, second.converged), second]
+    else:
+        machines = [solve(objective.sides(label)) for label in present]
+    columns = np.column_stack([machine.coefficients for machine in machines])
+    classes = objective.class_weights.shape[1]
+    coefficients, bias = _absent_machines(len(columns), classes, columns.dtype)
+    coefficients[:, present] = columns
+    bias[present] = [machine.bias for machine in machines]
+    return Machines(coefficients, bias, all(machine.converged for machine in machines))
+
+
+def _absent_machines(rows: int, classes: int, dtype: npt.DTypeLike) -> tuple[Reals, Floats]:
+    """The coefficients and biases of machines that never choose their class."""
+    return np.zeros((rows, classes), dtype), np.full(classes, ABSENT, np.float32)
+
+
+def _fit(machine: Any, examples: Any, labels: npt.NDArray[Any], weights: Floats | None) -> None:
+    """Fit without scikit-learn's own warning, which a worker would print for every class and fold.
+    `Machines.warning` takes its place."""
+    from sklearn import config_context
+    from sklearn.exceptions import ConvergenceWarning
+
+    with (
+        config_context(assume_finite=True),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        machine.fit(examples, labels, weights)
