@@ -1,29 +1,21 @@
-"""Find a checkpoint, identify it by content, and keep conversions of it."""
+"""Finding a checkpoint by its Hugging Face name or its folder, and identifying it by content."""
 
 import hashlib
 import json
-import shutil
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from eartune.data_io.errors import InputError
-from eartune.features.cache import cache_folder
+from eartune.features.cache import made_once
 from eartune.features.encoders.weights import Weights
 
-# Only these are ever downloaded or read, so no pickle is.
+# Only these and JSON files are ever downloaded or read, so no pickle is.
 WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
-SETTINGS = (
-    "config.json",
-    "generation_config.json",
-    "tokenizer.json",
-    "vocab.json",
-    "added_tokens.json",
-)
+CONFIG = "config.json"
+DIGEST_LENGTH = 20
 
 
 @dataclass(frozen=True)
@@ -36,19 +28,16 @@ class Checkpoint:
 
     def read(self, name: str) -> dict[str, Any]:
         """One of the checkpoint's JSON files."""
-        try:
-            return json.loads((self.folder / name).read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(f"{self.folder} has no readable {name}: {error}") from error
+        return read_json(self.folder, name)
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self.read("config.json")
+        return self.read(CONFIG)
 
     def setting(self, name: str) -> Any:
         """A value that `config.json` must have."""
         if name not in self.config:
-            raise InputError(f"{self.folder / 'config.json'} lacks the setting {name}")
+            raise InputError(f"{self.folder / CONFIG} lacks the setting {name}")
         return self.config[name]
 
     def weights(self, *prefixes: str) -> Weights:
@@ -61,69 +50,97 @@ class Checkpoint:
         return weights.under(next(in_use, prefixes[0]))
 
 
-def open_checkpoint(model: str) -> Checkpoint:
-    """The checkpoint in a folder or of a Hugging Face name; when warm this only lists files."""
-    folder = Path(model) if Path(model).is_dir() else download(model)
+def model_type(model: str) -> str:
+    """The architecture that a checkpoint's settings name. No weights are downloaded for this."""
+    return str(read_json(find_folder(model, (CONFIG,)), CONFIG).get("model_type"))
+
+
+def open_checkpoint(model: str, settings: Sequence[str] = ()) -> Checkpoint:
+    """The checkpoint in a folder or of a Hugging Face name. When warm, this only lists files.
+
+    `settings` names the JSON files that the caller reads besides `config.json`.
+    """
+    settings = (CONFIG, *settings)
+    folder = find_folder(model, (*WEIGHTS, *settings))
     weights = matching(folder, WEIGHTS)
     if not weights:
         raise InputError(
-            f"{model} has no model.safetensors; other formats are not read, since .bin and .pt "
-            "files are pickles, which can run code"
+            f"{model} has no model.safetensors. Files ending in .bin or .pt are pickles, which "
+            "can run code, so they are not read. If you trust this one, convert it where PyTorch "
+            "and transformers are installed, and give the new folder as the model:\n"
+            "  from transformers import AutoFeatureExtractor, AutoModel\n"
+            f"  AutoModel.from_pretrained({model!r}).save_pretrained('converted')\n"
+            f"  AutoFeatureExtractor.from_pretrained({model!r}).save_pretrained('converted')"
         )
-    return Checkpoint(folder, digest(weights), digest(matching(folder, SETTINGS)))
+    return Checkpoint(folder, digest(weights), digest(matching(folder, settings)))
 
 
-@cache
-def download(name: str) -> Path:
-    """The folder of a Hugging Face model; once it is downloaded, the network is not asked."""
-    from huggingface_hub import snapshot_download
-
-    patterns = [*WEIGHTS, *SETTINGS]
+def find_folder(model: str, patterns: tuple[str, ...]) -> Path:
+    if Path(model).is_dir():
+        return Path(model)
     try:
-        try:
-            folder = Path(snapshot_download(name, allow_patterns=patterns, local_files_only=True))
-            if matching(folder, WEIGHTS):
-                return folder
-        except FileNotFoundError:
-            pass
-        return Path(snapshot_download(name, allow_patterns=patterns))
+        return download(model, patterns)
     except Exception as error:  # The hub lets its HTTP library's own errors through.
         raise InputError(
-            f"{name} is not a folder, and could not be downloaded from Hugging Face "
+            f"{model} is not a folder, and could not be downloaded from Hugging Face "
             f"(expected a name such as openai/whisper-base): {error}"
         ) from error
 
 
-def matching(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+@cache
+def download(name: str, patterns: tuple[str, ...]) -> Path:
+    """The folder with these files of a Hugging Face model.
+
+    Once they are all there, the network is not asked. A partial download is completed from the
+    revision that it began with, so that the hub's updates do not change anyone's features.
+    """
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
+
+    wanted = list(patterns)
+    try:
+        folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+        # Without a stored list of the repository's files, the hub takes any folder for whole.
+        get_cached_repo_tree(name)
+        return folder
+    except errors.IncompleteSnapshotError as error:
+        revision = Path(error.snapshot_path).name
+    except errors.CachedRepoTreeNotFoundError:
+        revision = folder.name
+    except errors.LocalEntryNotFoundError:
+        revision = None
+    return Path(snapshot_download(name, revision=revision, allow_patterns=wanted))
+
+
+def read_json(folder: Path, name: str) -> dict[str, Any]:
+    try:
+        content = json.loads((folder / name).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{folder} has no readable {name}: {error}") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{folder / name} should hold a JSON object")
+    return content
+
+
+def matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
     return [path for pattern in patterns for path in sorted(folder.glob(pattern))]
 
 
-def digest(paths: list[Path]) -> str:
-    """A hash of the files' content, remembered by their paths, sizes and times."""
-    stats = [(str(path.resolve()), path.stat()) for path in paths]
-    stamp = repr([(path, at.st_size, at.st_mtime_ns, at.st_ctime_ns) for path, at in stats])
+def digest(paths: Sequence[Path]) -> str:
+    """A hash of the files' content, which is remembered by their paths, sizes and times."""
 
     def write(folder: Path) -> None:
         content = hashlib.sha256()
         for path in paths:
             with path.open("rb") as file:
                 content.update(hashlib.file_digest(file, "sha256").digest())
-        (folder / "digest").write_text(content.hexdigest()[:20])
+        (folder / "digest").write_text(content.hexdigest()[:DIGEST_LENGTH])
 
-    name = f"digest-{hashlib.sha256(stamp.encode()).hexdigest()[:20]}"
+    stamps = repr([stamp(path) for path in paths])
+    name = f"digest-{hashlib.sha256(stamps.encode()).hexdigest()[:DIGEST_LENGTH]}"
     return (made_once(name, write) / "digest").read_text()
 
 
-def made_once(name: str, write: Callable[[Path], None]) -> Path:
-    """A folder in the cache that `write` fills in one process; others never see it half full."""
-    folder = cache_folder() / "whisper" / name
-    if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.is_dir():
-                partial = Path(f"{folder}.partial")
-                shutil.rmtree(partial, ignore_errors=True)  # Left by a killed process.
-                partial.mkdir()
-                write(partial)
-                partial.rename(folder)
-    return folder
+def stamp(path: Path) -> tuple[str, int, int, int]:
+    """What changes whenever a file is written or replaced."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,19 +1,41 @@
-"""Opening an encoder by its name or folder."""
+"""What the feature sets need of an encoder, whatever its kind."""
 
-from eartune.data_io.errors import InputError
-from eartune.features.encoders.architecture import Architecture
-from eartune.features.encoders.checkpoint import open_checkpoint
-from eartune.features.encoders.whisper import Whisper
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-ARCHITECTURES: dict[str, type[Architecture]] = {"whisper": Whisper}
-"""By the `model_type` in a checkpoint's `config.json`."""
+from eartune.data_io.corpus import Floats
+
+Precision = Literal["int8", "float32"]
 
 
-def open_encoder(model: str) -> Architecture:
-    checkpoint = open_checkpoint(model)
-    kind = checkpoint.config.get("model_type")
-    if kind not in ARCHITECTURES:
-        raise InputError(
-            f"{model} has the model_type {kind}, but should have one of {', '.join(ARCHITECTURES)}"
-        )
-    return ARCHITECTURES[kind](checkpoint)
+class HiddenStates(NamedTuple):
+    """The matrices of frames × width that an encoder gives for one piece of audio."""
+
+    layers: Sequence[Floats]
+    """Layer 0 and each layer above it."""
+    block_inputs: Sequence[Floats] = ()
+    """The input of each block, lowest first, where the encoder's blocks are known."""
+
+
+class Encoder(ABC):
+    """A network from samples at 16 kHz to layers of frames, which are numbered from 0."""
+
+    name: str
+    """What the names of the features begin with."""
+    depth: int
+    """The number of the last layer."""
+    width: int
+    frame_rate: float
+
+    @abstractmethod
+    def version(self, precision: Precision) -> str:
+        """Text that changes whenever the same audio would give other layers."""
+
+    @abstractmethod
+    def prepare(self, *, top: int, precision: Precision) -> None:
+        """Do once what `run` needs, and raise an `InputError` if the encoder cannot run."""
+
+    @abstractmethod
+    def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
+        """At least one frame of the layers up to `top`, for one sample to 30 s of audio."""

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+
+# Importing onnx is slow, and is needed only until a graph is in the cache.
+if TYPE_CHECKING:
+    import onnx
 
 OPSET = 20
 IR_VERSION = 9
@@ -38,6 +40,8 @@ class Graph:
     def add_with_outputs(
         self, count: int, operator: str, *inputs: Any, **attributes: Any
     ) -> list[str]:
+        from onnx import helper
+
         names = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         outputs = [f"{operator}_{len(self.nodes)}_{number}" for number in range(count)]
         self.nodes.append(helper.make_node(operator, names, outputs, **attributes))
@@ -45,6 +49,8 @@ class Graph:
 
     def constant(self, value: Any) -> str:
         """Add a constant. Floating-point numbers are stored in single precision."""
+        from onnx import numpy_helper
+
         array = np.asarray(value)
         if array.dtype == np.float64:
             array = array.astype(np.float32)
@@ -55,10 +61,20 @@ class Graph:
             self.constants.append(external_tensor(name, array, self._weights))
         return name
 
-    def model(self, samples: str, outputs: Mapping[str, str]) -> onnx.ModelProto:
+    def frame_count(self, frames: str) -> str:
+        """The number of rows of a matrix, as a scalar."""
+        return self.add("Squeeze", self.add("Shape", frames, end=1))
+
+    def to_frames(self, channels: str) -> str:
+        """A convolution's 1 × channels × frames, as frames × channels."""
+        return self.add("Transpose", self.add("Squeeze", channels, [0]))
+
+    def model(self, samples: str, outputs: Mapping[str, str]) -> "onnx.ModelProto":
         """A model from the vector `samples` to matrices, given as public names and their values."""
+        from onnx import TensorProto, helper
+
         renamed = [helper.make_node("Identity", [value], [name]) for name, value in outputs.items()]
-        float32 = onnx.TensorProto.FLOAT
+        float32 = TensorProto.FLOAT
         graph = helper.make_graph(
             [*self.nodes, *renamed],
             "encoder",
@@ -70,16 +86,18 @@ class Graph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
 
-def external_tensor(name: str, array: np.ndarray, file: BinaryIO) -> onnx.TensorProto:
+def external_tensor(name: str, array: np.ndarray, file: BinaryIO) -> "onnx.TensorProto":
     """Append the array to the file, and return a tensor that says where it lies."""
+    from onnx import TensorProto, helper
+
     file.write(bytes(-file.tell() % ALIGNMENT))
     place = {"location": Path(file.name).name, "offset": file.tell(), "length": array.nbytes}
     file.write(np.ascontiguousarray(array).data)
-    tensor = onnx.TensorProto(
+    tensor = TensorProto(
         name=name,
         dims=array.shape,
         data_type=helper.np_dtype_to_tensor_dtype(array.dtype),
-        data_location=onnx.TensorProto.EXTERNAL,
+        data_location=TensorProto.EXTERNAL,
     )
     for key, value in place.items():
         tensor.external_data.add(key=key, value=str(value))

@@ -24,7 +24,7 @@ class PretrainedExtractor(Extractor):
     modules: ClassVar[tuple[str, ...]] = ("huggingface_hub", "safetensors")
 
     model: str
-    """A Hugging Face name, or a folder with a safetensors checkpoint."""
+    """A Hugging Face name, or the path of a checkpoint."""
 
     @field_validator("model", mode="before")
     @classmethod

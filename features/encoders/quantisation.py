@@ -3,8 +3,6 @@
 import math
 
 import numpy as np
-from onnx import TensorProto
-from scipy.linalg import hadamard
 
 from eartune.data_io.corpus import Floats
 from eartune.features.encoders.graph import Graph
@@ -24,6 +22,8 @@ def add_integer_product(graph: Graph, frames: str, weight: Floats) -> str:
     one scale for all would round the rest to zero. So the channels are first mixed by a rotation,
     and each frame gets a scale of its own, as does each column of the weight.
     """
+    from onnx import TensorProto
+
     frames, weight = add_rotation(graph, frames, weight)
     weight_steps = np.abs(weight).max(axis=0).clip(min=TINY) / LARGEST_WEIGHT
     integer_weight = np.rint(weight / weight_steps).astype(np.int8)
@@ -40,6 +40,8 @@ def add_integer_product(graph: Graph, frames: str, weight: Floats) -> str:
 
 def add_rotation(graph: Graph, frames: str, weight: Floats) -> tuple[str, Floats]:
     """Frames and a weight with the same product, in which each group of channels is mixed."""
+    from scipy.linalg import hadamard
+
     channels, outputs = weight.shape
     size = math.gcd(channels, CHANNELS_TO_A_GROUP)
     # This matrix is its own inverse, so applying it to both factors changes nothing.

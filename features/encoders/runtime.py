@@ -1,32 +1,57 @@
 """Running an ONNX file on the GPU where there is one, and otherwise on this process's cores."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from eartune.data_io.errors import EartuneError, InputError
+
 GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExecutionProvider")
 # A session holds its weights, so a process that meets many encoders keeps only the latest.
 MOST_SESSIONS = 4
+FATAL_ONLY = 4
 
 
-@lru_cache(maxsize=MOST_SESSIONS)
-def open_session(path: Path) -> Any:
+def new_session(path: Path) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count()
     # Idle threads would otherwise spin, and take the cores from whatever runs next.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Clips differ in length, so a plan of memory for one of them would never be used again.
+    # Clips differ in length, so a plan of memory for one of them would seldom be used again.
     options.enable_mem_pattern = False
+    # Every error is raised too, so logging it would print it twice.
+    options.log_severity_level = FATAL_ONLY
     gpus = [name for name in GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
     return onnxruntime.InferenceSession(path, options, providers=[*gpus, "CPUExecutionProvider"])
 
 
+@lru_cache(maxsize=MOST_SESSIONS)
+def shared_session(path: Path, version: str) -> Any:
+    """This process's session for a file. `version` tells a rewritten file from the old one."""
+    return new_session(path)
+
+
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, which is 1 in a worker, or else the cores that this process may use."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    if limit.isdecimal():
+        return int(limit)
     from joblib import cpu_count
 
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return int(limit) if limit.isdecimal() else int(cpu_count(only_physical_cores=True))
+    return int(cpu_count())
+
+
+@contextmanager
+def explained_failures(explanation: str) -> Iterator[None]:
+    """Report what goes wrong with a user's model as bad input."""
+    try:
+        yield
+    except (EartuneError, OSError, MemoryError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no base class of their own.
+        raise InputError(f"{explanation}: {error}") from error

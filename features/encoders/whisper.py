@@ -1,17 +1,17 @@
 """Whisper's encoder, on a clip's true length instead of a window padded to 30 s."""
 
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 
-from eartune.features.encoders.architecture import Architecture, Precision
+from eartune.features.encoders.architecture import Architecture
 from eartune.features.encoders.blocks import Block, Linear, Norm
 from eartune.features.encoders.checkpoint import Checkpoint
+from eartune.features.encoders.encoder import Precision
+from eartune.features.encoders.graph import Graph
 from eartune.features.encoders.pretrained import RATE
+from eartune.features.encoders.weights import Weights
 from eartune.features.signal import POWER_FLOOR, mel_filters
-
-if TYPE_CHECKING:
-    from eartune.features.encoders.graph import Graph
 
 FRAME_LENGTH = 400
 HOP = 160
@@ -26,25 +26,25 @@ class Whisper(Architecture):
         super().__init__(checkpoint)
         self.depth = checkpoint.setting("encoder_layers")
         self.width = checkpoint.setting("d_model")
-        self._weights = checkpoint.weights("model.encoder.", "encoder.")
 
-    def version(self) -> str:
-        return self.checkpoint.weights_digest
+    @cached_property
+    def weights(self) -> Weights:
+        return self.checkpoint.weights("model.encoder.", "encoder.")
 
-    def add_stem(self, graph: "Graph", samples: str, precision: Precision) -> tuple[str, str]:
+    def add_stem(self, graph: Graph, samples: str, precision: Precision) -> tuple[str, str]:
         state = add_spectrogram(graph, samples, bands=self.checkpoint.setting("num_mel_bins"))
         for name, stride in ("conv1", 1), ("conv2", 2):
-            kernel = self._weights[f"{name}.weight"]
-            bias = self._weights[f"{name}.bias"]
+            kernel = self.weights[f"{name}.weight"]
+            bias = self.weights[f"{name}.bias"]
             state = graph.add("Conv", state, kernel, bias, pads=[1, 1], strides=[stride])
             state = graph.add("Gelu", state)
-        frames = graph.add("Transpose", graph.add("Squeeze", state, [0]))
+        frames = graph.to_frames(state)
         count = graph.add("Shape", frames, end=1)
-        positions = graph.add("Slice", self._weights["embed_positions.weight"], [0], count)
+        positions = graph.add("Slice", self.weights["embed_positions.weight"], [0], count)
         return frames, graph.add("Add", frames, positions)
 
     def block(self, layer: int) -> Block:
-        weights = self._weights.under(f"layers.{layer - 1}.")
+        weights = self.weights.under(f"layers.{layer - 1}.")
         key = weights["self_attn.k_proj.weight"]
         return Block(
             heads=self.checkpoint.setting("encoder_attention_heads"),
@@ -60,10 +60,10 @@ class Whisper(Architecture):
         )
 
     def final_norm(self) -> Norm:
-        return self._weights.norm("layer_norm", NORM_EPSILON)
+        return self.weights.norm("layer_norm", NORM_EPSILON)
 
 
-def add_spectrogram(graph: "Graph", samples: str, *, bands: int) -> str:
+def add_spectrogram(graph: Graph, samples: str, *, bands: int) -> str:
     """Whisper's input, as 1 × bands × frames: the top 80 dB, scaled to about -1 to 1."""
     padded = graph.add("Reshape", add_reflection(graph, samples), [1, 1, -1])
     # As a convolution, the Fourier transform is faster than ONNX Runtime's STFT of this length.
@@ -78,7 +78,7 @@ def add_spectrogram(graph: "Graph", samples: str, *, bands: int) -> str:
     return graph.add("Div", graph.add("Add", graph.add("Max", bels, floor), 4.0), 4.0)
 
 
-def add_reflection(graph: "Graph", samples: str) -> str:
+def add_reflection(graph: Graph, samples: str) -> str:
     """The samples, mirrored at both ends so that a frame is centred on each whole hop.
 
     The operator Pad cannot mirror a signal that is shorter than the padding, so this indexes.

@@ -10,7 +10,8 @@ import numpy as np
 
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError, suggestion
-from eartune.features.encoders.checkpoint import Checkpoint, made_once
+from eartune.features.cache import made_once
+from eartune.features.encoders.checkpoint import Checkpoint
 from eartune.features.encoders.pretrained import RATE, WINDOW
 from eartune.features.signal import log_mel
 from eartune.features.whisper.conversion import convert, languages, vocabulary

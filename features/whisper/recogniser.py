@@ -9,10 +9,11 @@ from pydantic import field_validator
 
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
-from eartune.features.encoders.checkpoint import Checkpoint, open_checkpoint
+from eartune.features.encoders.checkpoint import Checkpoint, model_type, open_checkpoint
 from eartune.features.encoders.pretrained import PretrainedExtractor
 from eartune.features.whisper.decoding import Hypothesis, load_decoder
 
+DECODER_SETTINGS = ("generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json")
 COMPETITIVE = 0.1
 """The least probability of a hypothesis that counts, as a share of the likeliest one's."""
 
@@ -37,10 +38,9 @@ class AsrMeta(PretrainedExtractor):
 
     def checkpoint(self) -> Checkpoint:
         self.require_modules()
-        checkpoint = open_checkpoint(self.model)
-        if (kind := checkpoint.config.get("model_type")) != "whisper":
+        if (kind := model_type(self.model)) != "whisper":
             raise InputError(f"{self.model} is not a Whisper checkpoint: its model_type is {kind}")
-        return checkpoint
+        return open_checkpoint(self.model, DECODER_SETTINGS)
 
     def version(self) -> str:
         checkpoint = self.checkpoint()

@@ -1,19 +1,11 @@
 import pytest
 import soundfile
-
-from eartune.data_io.errors import InputError
-from eartune.features.encoders.embeddings import Embeddings
+from encoders import whisper_tiny
 
 
 @pytest.fixture(scope="session")
 def tiny():
-    """The name of the smallest real Whisper, downloaded."""
-    name = "openai/whisper-tiny"
-    try:
-        Embeddings(model=name).checkpoint()
-    except InputError as error:
-        pytest.skip(str(error))
-    return name
+    return whisper_tiny()
 
 
 @pytest.fixture(scope="session")

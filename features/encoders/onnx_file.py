@@ -1,0 +1,136 @@
+"""An encoder that the user gives as an ONNX file from samples to frames."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from eartune.data_io.corpus import Floats
+from eartune.data_io.errors import InputError
+from eartune.features.encoders.checkpoint import digest, stamp
+from eartune.features.encoders.encoder import Encoder, HiddenStates, Precision
+from eartune.features.encoders.pretrained import RATE
+from eartune.features.encoders.runtime import MOST_SESSIONS, explained_failures, shared_session
+
+FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+INTEGER_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_}
+# A model's convolutions need some least length, which is found by trying these.
+SHORT_LENGTHS = (RATE // 40, RATE // 10, RATE)
+
+
+class OnnxFile(Encoder):
+    """Its layers are the first output that grows with the audio, and the others of that shape.
+
+    The file runs as it is, so neither the top layer nor the precision changes its work.
+    """
+
+    name = "onnx"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with explained_failures(f"{path} is not an ONNX model that can be loaded"):
+            self._digest = digest([path, *weight_files(path)])
+            self._session = shared_session(path, self._digest)
+        self._check_inputs()
+        with explained_failures(f"{path} should take audio of any length at 16 kHz"):
+            self._find_layers()
+        self._least_samples = next(filter(self._gives_frames, SHORT_LENGTHS))
+
+    def version(self, precision: Precision) -> str:
+        return f"1-{self._digest}"
+
+    def prepare(self, *, top: int, precision: Precision) -> None:
+        """Opening the file has already run it."""
+
+    def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
+        samples = np.pad(samples, (0, max(self._least_samples - len(samples), 0)))
+        with explained_failures(f"{self.path} failed on {len(samples) / RATE:.2f} s of audio"):
+            layers = self._layers(samples)
+        if not all(np.isfinite(layer).all() for layer in layers):
+            raise InputError(f"{self.path} gave frames that are not finite numbers")
+        return HiddenStates(layers)
+
+    def _check_inputs(self) -> None:
+        inputs = self._session.get_inputs()
+        others = [given for given in inputs if given.type not in INTEGER_TYPES]
+        if len(others) != 1 or others[0].type not in FLOAT_TYPES:
+            found = ", ".join(f"{given.name} ({given.type})" for given in inputs)
+            raise InputError(
+                f"{self.path} should take samples as its one floating-point input, and besides "
+                f"them at most their number or a mask, but takes {found}"
+            )
+
+    def _outputs(self, samples: Floats) -> list[np.ndarray]:
+        """All the file's outputs for a batch of one clip."""
+        feed: dict[str, np.ndarray] = {}
+        for given in self._session.get_inputs():
+            rank = len(given.shape)
+            if given.type in FLOAT_TYPES:
+                feed[given.name] = np.array(samples, FLOAT_TYPES[given.type], ndmin=rank)
+            elif rank > 1:
+                feed[given.name] = np.ones((1, len(samples)), INTEGER_TYPES[given.type])
+            else:
+                feed[given.name] = np.array(len(samples), INTEGER_TYPES[given.type], ndmin=rank)
+        return list(self._session.run(None, feed))
+
+    def _find_layers(self) -> None:
+        """Tell frames from other outputs, and time from width, by what one more second adds."""
+        noise = np.random.default_rng(0).uniform(-0.1, 0.1, 2 * RATE).astype(np.float32)
+        shorter = self._outputs(noise[:RATE])
+        longer = self._outputs(noise)
+        growing = [
+            number
+            for number, output in enumerate(longer)
+            if output.dtype.kind == "f" and output.size > shorter[number].size
+        ]
+        if not growing:
+            raise InputError(f"{self.path} has no output that grows with the audio, as frames do")
+        shape = longer[growing[0]].shape
+        growth = np.subtract(shape, shorter[growing[0]].shape)
+        self._layer_outputs = [number for number in growing if longer[number].shape == shape]
+        self._time_axis = int(growth.argmax())
+        self.depth = len(self._layer_outputs) - 1
+        self.width = longer[growing[0]].size // shape[self._time_axis]
+        self.frame_rate = float(growth.max())
+
+    def _layers(self, samples: Floats) -> list[Floats]:
+        outputs = self._outputs(samples)
+        by_time = (
+            np.moveaxis(outputs[number], self._time_axis, 0) for number in self._layer_outputs
+        )
+        return [layer.reshape(-1, self.width).astype(np.float32) for layer in by_time]
+
+    def _gives_frames(self, length: int) -> bool:
+        try:
+            return len(self._layers(np.zeros(length, np.float32))[0]) > 0
+        except Exception:  # ONNX Runtime's errors have no base class of their own.
+            return False
+
+
+def open_onnx_file(path: Path) -> OnnxFile:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist")
+    return _open_unless_changed(path, stamp(path))
+
+
+@lru_cache(maxsize=MOST_SESSIONS)
+def _open_unless_changed(path: Path, file_stamp: object) -> OnnxFile:
+    return OnnxFile(path)
+
+
+def weight_files(path: Path) -> list[Path]:
+    """The files beside a model in which it keeps its weights."""
+    import onnx
+
+    model = onnx.load(path, format="protobuf", load_external_data=False)
+    locations = {
+        entry.value
+        for tensor in model.graph.initializer
+        for entry in tensor.external_data
+        if entry.key == "location"
+    }
+    files = [path.parent / location for location in sorted(locations)]
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"{path} keeps its weights in {file}, which does not exist")
+    return files
