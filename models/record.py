@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
+from eartune.data_io.checks.findings import Finding
 from eartune.models.evaluation.scores import Metric
 
 
 class Record(BaseModel):
-    """Where a classifier came from, and what it must not be evaluated on."""
+    """Where a classifier came from, and what it must not be evaluated on.
+
+    A field's default is what holds for the models of release 0.1.0, which lack it.
+    """
 
     corpus: str
     task: str
@@ -26,14 +30,27 @@ class Record(BaseModel):
     folds: int
     unit: str
     speaker_dependent: bool
+    split_together: bool = False
+    """Whether what the study's corpora share was kept on one side of every split."""
+    findings: list[Finding] = []
+    """What the checks found in the corpus."""
     examples: dict[str, int]
     """How many each part of the corpus has."""
     groups: dict[str, list[str]]
     """The speakers, or dialogues, of each part."""
     versions: dict[str, str]
-    heard_groups: dict[str, list[str]]
-    """For every corpus of the study, the speakers trained or tuned on."""
-    heard_keys: list[str]
+    used_groups: dict[str, list[str]] = Field(
+        validation_alias=AliasChoices("used_groups", "heard_groups")
+    )
+    """For every corpus of the study, the speakers that were trained or tuned on."""
+    used_keys: list[str] = Field(validation_alias=AliasChoices("used_keys", "heard_keys"))
+    """The keys of the examples that were trained or tuned on, in any corpus."""
+    used_rows: list[str] | None = None
+    """For tables, the fingerprints of those examples, which do not depend on their speakers."""
     dev_examples: list[tuple[str, str]]
     """The key and speaker of each dev example, in the order of `dev_probabilities`."""
     test_examples: list[tuple[str, str]]
+
+    @property
+    def heard_groups(self) -> dict[str, list[str]]:
+        return self.used_groups

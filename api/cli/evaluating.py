@@ -13,10 +13,22 @@ ManifestArgument = Annotated[
     Path | None, typer.Argument(help="By default the test part of the model's own corpus.")
 ]
 DependentOption = Annotated[
-    bool, typer.Option("--speaker-dependent", help="Accept speakers that the model has heard.")
+    bool, typer.Option("--speaker-dependent", help="Accept speakers that the model was trained on.")
 ]
 NewSpeakersOption = Annotated[
     bool, typer.Option("--new-speakers", help="The manifest's speakers only share ids with those.")
+]
+LabelsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A=B", help="Read the manifest's label A as the model's class B."),
+]
+ClassesOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help="Score only these classes, and decide only among them."),
+]
+ColumnsOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="label=HEADER", help="The manifest's headers, if not the study's."),
 ]
 
 
@@ -26,30 +38,50 @@ def evaluate(
     by: Annotated[
         list[str] | None, typer.Option(help="Also by speaker, or by a column of the manifest.")
     ] = None,
+    labels: LabelsOption = None,
+    classes: ClassesOption = None,
+    columns: ColumnsOption = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A new CSV file for every prediction.")
+    ] = None,
     speaker_dependent: DependentOption = False,
     new_speakers: NewSpeakersOption = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score a model on speakers that it has never heard."""
+    """Score a model on speakers that it was neither trained nor tuned on."""
     result = eartune.evaluate(
-        model, manifest, home=home, speaker_dependent=speaker_dependent, new_speakers=new_speakers
+        model,
+        manifest,
+        home=home,
+        speaker_dependent=speaker_dependent,
+        new_speakers=new_speakers,
+        labels=labels,
+        classes=",".join(classes) if classes else None,
+        columns=columns,
+        output=output,
     )
-    groups = {column: result.by(column) for column in by or ()}
-    payload = result.to_dict() | {
-        "by": {
-            column: {value: own.to_dict() for value, own in parts.items()}
-            for column, parts in groups.items()
-        }
+    subgroups = {column: result.by(column) for column in by or ()}
+    payload = result.to_dict()
+    payload["by"] = {
+        column: {value: subgroup.to_dict() for value, subgroup in by_value.items()}
+        for column, by_value in subgroups.items()
     }
-    tables = [views.evaluations(column, parts) for column, parts in groups.items()]
-    finish(payload, as_json, *views.evaluation(result), *tables)
+    lines = [*views.evaluation(result)]
+    lines += [views.evaluations(column, by_value) for column, by_value in subgroups.items()]
+    if output:
+        payload["output"] = output
+        lines.append(f"Wrote {output}.")
+    finish(payload, as_json, *lines)
 
 
 def compare(
     first: ModelArgument,
     second: ModelArgument,
     manifest: ManifestArgument = None,
+    labels: LabelsOption = None,
+    classes: ClassesOption = None,
+    columns: ColumnsOption = None,
     speaker_dependent: DependentOption = False,
     new_speakers: NewSpeakersOption = False,
     home: HomeOption = None,
@@ -63,13 +95,8 @@ def compare(
         home=home,
         speaker_dependent=speaker_dependent,
         new_speakers=new_speakers,
+        labels=labels,
+        classes=",".join(classes) if classes else None,
+        columns=columns,
     )
-    finish(
-        result.to_dict(),
-        as_json,
-        views.evaluations("model", {first: result.first, second: result.second}),
-        f"Difference in UAR {result.difference:+.3f} (95%: {views.interval(result.difference_ci)})."
-        f" {result.verdict}",
-        f"McNemar's p is {result.mcnemar_p:.3g}, if the clips were independent.",
-        *result.first.notes,
-    )
+    finish(result.to_dict(), as_json, *views.comparison(result, first, second))

@@ -1,97 +1,120 @@
-"""Seeded, class-aware choices among blocks: the examples that must stay on one side."""
+"""Seeded, stratified choices among blocks: the sets of examples that must stay on one side."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from eartune.data_io.corpus import Indices
+from eartune.data_io.splits.grouping import link
 
 Mask = npt.NDArray[np.bool_]
+TRAIN, DEV, TEST = range(3)
+"""The parts' positions in `PARTS`."""
+HELD_OUT_SHARE = 0.2
+_UNDECIDED = -1
+# With few blocks, one order can leave a part without a stratum by bad luck, so more are tried.
+_FEW_BLOCKS = 200
+_ATTEMPTS = 30
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Speakers or dialogues, joined where they share audio; without those, distinct examples.
+    """Speakers or dialogues, joined where they share examples; without those, distinct examples.
 
-    Blocks and classes are numbered by name, so nothing here depends on row order.
+    Blocks and strata are numbered by name, so nothing here depends on row order.
     """
 
     of_row: Indices
     counts: sparse.csr_array
-    """Examples by block and class."""
+    """Examples by block and stratum."""
 
     def __len__(self) -> int:
         return self.counts.shape[0]
 
-    def class_counts(self, chosen: Mask) -> Indices:
+    def stratum_counts(self, chosen: Mask) -> Indices:
+        """How many examples of each stratum the chosen blocks have."""
         return self.counts.T @ chosen.astype(np.intp)
 
-
-def find_blocks(groups: pd.Series, keys: pd.Series, labels: pd.Series) -> Blocks:
-    group, names = pd.factorize(groups, sort=True)
-    key, distinct = pd.factorize(keys)
-    # Each row links its group to one group that has the same audio.
-    owner = np.empty(len(distinct), np.intp)
-    owner[key] = group
-    links = sparse.coo_array((np.ones(len(group)), (group, owner[key])), (len(names), len(names)))
-    count, component = connected_components(links, directed=False)
-    of_row = pd.factorize(component)[0][group]
-    label, classes = pd.factorize(labels, sort=True)
-    ones = np.ones(len(label), np.intp)
-    return Blocks(of_row, sparse.coo_array((ones, (of_row, label)), (count, len(classes))).tocsr())
+    def with_any(self, rows: Mask) -> Mask:
+        """Which blocks have any of these rows."""
+        return np.bincount(self.of_row[rows], minlength=len(self)) > 0
 
 
-def draw(blocks: Blocks, fixed: Indices, shares: dict[int, float]) -> Indices:
-    """A part for each block whose `fixed` part is -1: one in `shares`, or else part 0.
+def find_blocks(table: pd.DataFrame, links: Iterable[str] = ("key", "example", "person")) -> Blocks:
+    """The blocks of a `Grouping`'s table: its members, joined by these columns."""
+    members = pd.factorize(table["member"], sort=True)[0]
+    block_of_row = link(members, [table[column].to_numpy() for column in links])[members]
+    stratum_of_row, strata = pd.factorize(table["stratum"], sort=True)
+    shape = (block_of_row.max(initial=-1) + 1, len(strata))
+    ones = np.ones(len(table), np.intp)
+    counts = sparse.coo_array((ones, (block_of_row, stratum_of_row)), shape)
+    return Blocks(block_of_row, counts.tocsr())
 
-    Part 0 keeps every class that it can; the others get every class where a draw is found that
-    allows it.
+
+def draw(blocks: Blocks, allowed: Mask, shares: Mapping[int, float]) -> Indices:
+    """A part for each block: about these shares of them for dev and test, and the rest for train.
+
+    `allowed` has a row for each block, with the parts that it may go to. Train keeps every
+    stratum that it can; the others get every stratum where a draw is found that allows it.
     """
-    best, fewest = fixed, None
-    holders = blocks.counts.astype(bool).sum(axis=0)
-    unavoidable = int(np.maximum(len(shares) + 1 - holders, 0).sum())
-    # With few blocks one order can paint itself into a corner; with many it cannot, and costs more.
-    for seed in range(30 if len(blocks) <= 200 else 1):
+    decided = np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), _UNDECIDED)
+    blocks_per_stratum = blocks.counts.astype(bool).sum(axis=0)
+    unavoidable_gaps = int(np.maximum(len(shares) + 1 - blocks_per_stratum, 0).sum())
+    attempts = []
+    for seed in range(_ATTEMPTS if len(blocks) <= _FEW_BLOCKS else 1):
         order = _stratified_order(blocks, seed)
-        parts = fixed.copy()
-        for done, (part, share) in enumerate(shares.items()):
-            _fill(
-                blocks, order, parts, part, max(1, round(share * len(blocks))), len(shares) - done
-            )
-        parts[parts < 0] = 0
-        counts = np.array([blocks.class_counts(parts == part) for part in shares])
-        flaws = (int((counts.sum(axis=1) == 0).sum()), int((counts == 0).sum()))
-        if fewest is None or flaws < fewest:
-            best, fewest = parts, flaws
-        if flaws <= (0, unavoidable):
+        parts = decided.copy()
+        for filled, (part, share) in enumerate(shares.items()):
+            size = max(1, round(share * len(blocks)))
+            candidates = order[allowed[order, part]]
+            _fill(blocks, candidates, parts, part, size=size, spare=len(shares) - filled)
+        parts[parts == _UNDECIDED] = TRAIN
+        counts = np.array([blocks.stratum_counts(parts == part) for part in shares])
+        empty_parts = np.count_nonzero(counts.sum(axis=1) == 0)
+        gaps = np.count_nonzero(counts == 0)
+        attempts.append(((empty_parts, gaps), parts))
+        if not empty_parts and gaps <= unavoidable_gaps:
             break
-    return best
+    _, best_parts = min(attempts, key=lambda attempt: attempt[0])
+    return best_parts
 
 
-def deal(blocks: Blocks, count: int) -> Indices:
-    """A fold for each block, so that folds are alike in size and classes and none is empty."""
+def deal(blocks: Blocks, count: int, in_corpus: Mask) -> Indices:
+    """A fold for each block, so that folds are alike in size and strata.
+
+    `in_corpus` has a row for each block, with the corpora that it belongs to. Folds that lack one
+    of those corpora are served first.
+    """
     order = _shuffled(len(blocks), 0)
-    starts, classes = blocks.counts.indptr, blocks.counts.indices
+    starts = blocks.counts.indptr
+    strata = blocks.counts.indices
     sizes = blocks.counts.sum(axis=1)
     folds = np.empty(len(blocks), np.intp)
-    if np.mean(sizes == 1) > 0.9:  # single examples: deal them out class by class
-        order = order[np.argsort(classes[starts[order]], kind="stable")]
+    if in_corpus.shape[1] == 1 and np.mean(sizes == 1) > 0.9:
+        # Single examples can simply be dealt out, one stratum after another.
+        order = order[np.argsort(strata[starts[order]], kind="stable")]
         folds[order] = np.arange(len(blocks)) % count
         return folds
-    shares = blocks.counts.data / blocks.counts.sum(axis=0)[classes]
-    weights = np.maximum.reduceat(shares, starts[:-1])
-    held, filled = np.zeros((count, blocks.counts.shape[1])), np.zeros(count)
-    for block in order[np.argsort(-weights[order], kind="stable")]:
-        own = slice(starts[block], starts[block + 1])
-        # The fold where the sum of squared class shares grows least; of equals, the smallest.
-        growth = (held[:, classes[own]] * shares[own]).sum(axis=1).round(12)
-        fold = folds[block] = np.lexsort((filled, growth))[0]
-        held[fold, classes[own]] += shares[own]
-        filled[fold] += sizes[block]
+
+    shares = blocks.counts.data / blocks.counts.sum(axis=0)[strata]
+    largest_shares = np.maximum.reduceat(shares, starts[:-1])
+    fold_shares = np.zeros((count, blocks.counts.shape[1]))
+    fold_sizes = np.zeros(count)
+    fold_corpora = np.zeros((count, in_corpus.shape[1]), bool)
+    for block in order[np.argsort(-largest_shares[order], kind="stable")]:
+        entries = slice(starts[block], starts[block + 1])
+        corpora_present = np.count_nonzero(fold_corpora & in_corpus[block], axis=1)
+        # Next comes the fold whose sum of squared shares grows least, and then the smallest.
+        growth = (fold_shares[:, strata[entries]] * shares[entries]).sum(axis=1).round(12)
+        fold = np.lexsort((fold_sizes, growth, corpora_present))[0]
+        folds[block] = fold
+        fold_shares[fold, strata[entries]] += shares[entries]
+        fold_sizes[fold] += sizes[block]
+        fold_corpora[fold] |= in_corpus[block]
     return folds
 
 
@@ -101,46 +124,56 @@ def _shuffled(count: int, seed: int) -> Indices:
 
 
 def _stratified_order(blocks: Blocks, seed: int) -> Indices:
-    """A shuffle whose every prefix holds each class's single-class blocks in proportion."""
+    """A shuffle whose every prefix holds the blocks of each single stratum in proportion."""
     order = _shuffled(len(blocks), seed)
     starts = blocks.counts.indptr
-    strata = pd.Series(
-        np.where(np.diff(starts) == 1, blocks.counts.indices[starts[:-1]], -1)[order]
-    )
+    has_one_stratum = np.diff(starts) == 1
+    strata = pd.Series(np.where(has_one_stratum, blocks.counts.indices[starts[:-1]], -1)[order])
     by_stratum = strata.groupby(strata)
     position = (by_stratum.cumcount() + 0.5) / by_stratum.transform("size")
     return order[np.argsort(position.to_numpy(), kind="stable")]
 
 
-def _fill(blocks: Blocks, order: Indices, parts: Indices, part: int, size: int, spare: int) -> None:
-    """Move free blocks into `part`: first for its missing classes, then up to its size.
+def _fill(
+    blocks: Blocks, candidates: Indices, parts: Indices, part: int, *, size: int, spare: int
+) -> None:
+    """Move undecided candidates into `part`: first for its missing strata, then up to its size.
 
-    Each class keeps `spare` blocks for the parts still to come if it can, and always one.
+    Each stratum keeps `spare` blocks for the parts still to come if it can, and always one.
     """
     present = blocks.counts.astype(bool).astype(np.intp)
-    starts, classes = present.indptr.tolist(), present.indices.tolist()
-    holders = (present.T @ (parts <= 0).astype(np.intp)).tolist()
-    covered = set(np.flatnonzero(blocks.class_counts(parts == part)).tolist())
-    taken = int((parts == part).sum())
+    starts = present.indptr.tolist()
+    strata = present.indices.tolist()
+    blocks_left = (present.T @ np.isin(parts, (_UNDECIDED, TRAIN)).astype(np.intp)).tolist()
+    covered = set(np.flatnonzero(blocks.stratum_counts(parts == part)).tolist())
+    taken = np.count_nonzero(parts == part)
 
-    def take(block: int, leave: int) -> bool:
+    def strata_of(block: int) -> list[int]:
+        return strata[starts[block] : starts[block + 1]]
+
+    def can_take(block: int, leave: int) -> bool:
+        is_free = parts[block] == _UNDECIDED
+        return is_free and all(blocks_left[stratum] > leave for stratum in strata_of(block))
+
+    def take(block: int) -> None:
         nonlocal taken
-        own = classes[starts[block] : starts[block + 1]]
-        if parts[block] >= 0 or any(holders[label] <= leave for label in own):
-            return False
-        for label in own:
-            holders[label] -= 1
-        covered.update(own)
+        for stratum in strata_of(block):
+            blocks_left[stratum] -= 1
+        covered.update(strata_of(block))
         parts[block] = part
         taken += 1
-        return True
 
-    by_class = present[order].tocsc()
-    for label in np.argsort(holders, kind="stable").tolist():
-        candidates = order[by_class.indices[by_class.indptr[label] : by_class.indptr[label + 1]]]
-        if label not in covered:
-            any(take(block, leave) for leave in (spare, 1) for block in candidates)
-    for block in order.tolist():
+    by_stratum = present[candidates].tocsc()
+    for stratum in np.argsort(blocks_left, kind="stable").tolist():
+        if stratum in covered:
+            continue
+        entries = slice(by_stratum.indptr[stratum], by_stratum.indptr[stratum + 1])
+        holders = candidates[by_stratum.indices[entries]]
+        choices = (block for leave in (spare, 1) for block in holders if can_take(block, leave))
+        if (choice := next(choices, None)) is not None:
+            take(choice)
+    for block in candidates.tolist():
         if taken >= size:
             break
-        take(block, spare)
+        if can_take(block, spare):
+            take(block)

@@ -1,27 +1,23 @@
-"""Scoring registered models on held-out examples. Nothing else reads a test part's labels."""
+"""Scoring registered models on examples that they were neither trained nor tuned on."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from eartune.data_io.corpora.labels import canonical
-from eartune.data_io.corpora.sources import CorpusSource
-from eartune.data_io.corpus import Corpus
-from eartune.data_io.errors import InputError, raise_problems, suggestion
+from eartune.data_io.errors import InputError
+from eartune.data_io.tables.table import write_csv
 from eartune.models.evaluation.results import Comparison, Evaluation
 from eartune.search.deployment.model import HomeLike, Model, load_model
-from eartune.search.executors.extraction import features_of
+from eartune.search.evaluation.manifests import ManifestOptions, held_out_manifest
+from eartune.search.evaluation.parts import HeldOut, held_out_part
+from eartune.search.evaluation.predictions import prediction_table
+from eartune.search.evaluation.scoring import chosen_classes, evaluation, shared_examples
+from eartune.search.evaluation.scoring import dev_evaluation as dev_evaluation  # TEMPORARY
+from eartune.search.evaluation.sources import moved as moved  # TEMPORARY
 from eartune.search.messages.failures import explained
-from eartune.search.messages.progress import say
-from eartune.search.storage.home import Home
-from eartune.search.study.corpora import read
-from eartune.search.study.records import identities
 
 ModelLike = Model | str | Path
-NAMED = 10
+Pairs = Mapping[str, str] | Sequence[str] | str | None
+"""A mapping, or texts such as "angry=anger,happy=happiness"."""
 
 
 @explained()
@@ -32,15 +28,41 @@ def evaluate(
     home: HomeLike = None,
     speaker_dependent: bool = False,
     new_speakers: bool = False,
+    labels: Pairs = None,
+    classes: Sequence[str] | str | None = None,
+    columns: Pairs = None,
+    output: str | Path | None = None,
 ) -> Evaluation:
-    """Score the test part of the model's own corpus, or all of another manifest.
+    """Score a model on the test part of its own corpus, or on all of another manifest.
 
-    Audio that the model was trained or tuned on is refused. So are such speakers, unless the
-    figure is to be `speaker_dependent`, or they are `new_speakers` who merely have the same ids.
+    Examples that the model was trained or tuned on are refused, and by default so are speakers.
+
+    Args:
+        model: A loaded model, a name such as "emodb.emotion/3", or a pulled folder.
+        manifest: A file of the same kind as the model's corpus.
+        home: The folder of runs and models.
+        speaker_dependent: Accept speakers that the model knows, and mark the figures so.
+        new_speakers: The manifest's speakers only share their ids with those that the model knows.
+        labels: The model's class for labels of the manifest, such as `{"angry": "anger"}`.
+        classes: Score only the examples of these classes, and decide only among them.
+        columns: The manifest's headers where they are not the study's, such as
+            `{"label": "emotion"}`. An empty header ignores a column.
+        output: A new CSV file, which gets a row for each example with its truth and prediction.
+
+    Returns:
+        The scores, their intervals and the notes that a reader of them needs.
     """
+    path = None if output is None else _new_csv_file(output)
+    options = _options(manifest, speaker_dependent, new_speakers, labels, columns)
     model = load_model(model, home=home)
-    corpus = held_out(model) if manifest is None else _other(model, Path(manifest))
-    return _scored(model, corpus, manifest is None, speaker_dependent, new_speakers)
+    among = None if classes is None else chosen_classes(model, _items(classes))
+    result = evaluation(model, _held_out(model, manifest, options, among), among)
+    if path:
+        try:
+            write_csv(prediction_table(result), path)
+        except OSError as error:
+            raise InputError(f"{path} cannot be written: {error.strerror}") from error
+    return result
 
 
 @explained()
@@ -52,144 +74,81 @@ def compare(
     home: HomeLike = None,
     speaker_dependent: bool = False,
     new_speakers: bool = False,
+    labels: Pairs = None,
+    classes: Sequence[str] | str | None = None,
+    columns: Pairs = None,
 ) -> Comparison:
-    """Score two models on the same examples: their shared test part, or a manifest."""
+    """Score two models on the same examples: those that their test parts share, or a manifest.
+
+    The arguments are those of `evaluate`. The models must have the same classes, or else both have
+    the given `classes`.
+
+    Returns:
+        Both evaluations, their difference with its interval, and a verdict.
+    """
+    options = _options(manifest, speaker_dependent, new_speakers, labels, columns)
     models = [load_model(model, home=home) for model in (first, second)]
-    if list(models[0].classes) != list(models[1].classes):
-        sides = (f"\n  {own.reference}: {', '.join(own.classes)}" for own in models)
-        raise InputError("the two models have different classes:" + "".join(sides))
-    if manifest is None:
-        corpora = _shared([held_out(model) for model in models])
-    else:
-        corpora = [_other(model, Path(manifest)) for model in models]
-    options = (manifest is None, speaker_dependent, new_speakers)
-    return Comparison(*(_scored(*pair, *options) for pair in zip(models, corpora, strict=True)))
-
-
-def held_out(model: Model) -> Corpus:
-    """The test part of the model's own corpus."""
-    record = model.classifier.record
-    if not record.test_examples:
-        raise InputError(f"{record.corpus} has no test part: name a manifest to score")
-    return recorded(model, record.test_examples)[0]
-
-
-def dev_evaluation(model: Model) -> Evaluation:
-    """The predictions behind the model's dev score, as its trial stored them."""
-    classifier = model.classifier
-    corpus, found = recorded(model, classifier.record.dev_examples)
-    probabilities = classifier.dev_probabilities[found]
-    return Evaluation(corpus, model.classes, probabilities, classifier.record.speaker_dependent)
-
-
-def recorded(model: Model, examples: Sequence[tuple[str, str]]) -> tuple[Corpus, np.ndarray]:
-    """Those of these examples that the model's corpus still holds, and their places among them."""
-    record = model.classifier.record
-    corpus = read(record.corpus, own_source(model), model.classes)
-    places = {identity: place for place, identity in enumerate(examples)}
-    found = np.array([places.get(identity, -1) for identity in identities(corpus)])
-    rows = np.flatnonzero(found >= 0)
-    if not len(rows):
-        raise InputError(f"{corpus.source} no longer holds the examples that the model knows of")
-    if gone := len(places) - len(set(found[rows])):
-        say(f"Note: {gone} of the examples have changed or gone since the study, and are left out.")
-    return corpus.take(rows), found[rows]
-
-
-def own_source(model: Model) -> CorpusSource:
-    record = model.classifier.record
-    source = CorpusSource(**record.study["corpora"][record.corpus])
-    return moved(source, record.home, model.home)
-
-
-def moved(source: CorpusSource, old_home: str, home: Home) -> CorpusSource:
-    paths = {key: home.follow(path, old_home) for key, path in source if isinstance(path, Path)}
-    return source.model_copy(update=paths)
-
-
-def _other(model: Model, path: Path) -> Corpus:
-    """Another file of the same kind as the model's corpus, with the same label map."""
-    own, path = own_source(model), path.expanduser().absolute()
-    kind = next(key for key in ("manifest", "table", "overlaps") if getattr(own, key))
-    files = {kind: path}
-    for key in ("words", "recordings"):
-        if getattr(own, key) and (beside := path.with_name(getattr(own, key).name)).exists():
-            files[key] = beside
-    source = own.model_copy(update=files | {"dev": (), "test": (), "where": {}, "labels": {}})
-    try:
-        corpus = read(path.stem, source)
-    except InputError:
-        if not own.columns:
-            raise
-        corpus = read(path.stem, source.model_copy(update={"columns": {}}))
-    known = {canonical(label): label for label in model.classes}
-    known |= {
-        canonical(old): known[canonical(new)]
-        for old, new in own.labels.items()
-        if canonical(new) in known
-    }
-    labels = corpus.examples["label"].map(lambda label: known.get(canonical(label)))
-    unknown = corpus.examples[labels.isna()].drop_duplicates("label")
-    if len(unknown) and "classes" in model.classifier.record.study and labels.notna().any():
-        say(f"Note: the study's `classes` leave out {', '.join(unknown['label'])}.")
-    else:
-        problems = [
-            (row, f"the model has no class {label}{suggestion(label, model.classes)}")
-            for row, label in zip(unknown["row"], unknown["label"], strict=True)
-        ]
-        raise_problems(path, problems)
-    corpus = replace(corpus, examples=corpus.examples.assign(label=labels))
-    return corpus.take(np.flatnonzero(labels.notna()))
-
-
-def _shared(corpora: Sequence[Corpus]) -> list[Corpus]:
-    """The examples that both have, matched by content or, where two studies cut the same
-    overlaps differently, by name."""
-    column = "name" if corpora[0].unit == "dialogue" else "key"
-    tables = (own.examples[[column, "label"]].reset_index() for own in corpora)
-    first, second = (own.assign(copy=own.groupby(column).cumcount()) for own in tables)
-    both = pd.merge(first, second, on=[column, "label", "copy"])
-    if both.empty:
-        raise InputError("the two models' test parts share no example: name a manifest to score")
-    if len(both) < max(map(len, corpora)):
-        say(f"Note: the test parts differ, so only their {len(both)} shared examples are scored.")
-    return [
-        corpora[0].take(both["index_x"].to_numpy()),
-        corpora[1].take(both["index_y"].to_numpy()),
-    ]
-
-
-def _scored(
-    model: Model, corpus: Corpus, is_own: bool, speaker_dependent: bool, new_speakers: bool
-) -> Evaluation:
-    classifier, examples = model.classifier, corpus.examples
-    record = classifier.record
-    # Without audio, a key only says that two examples have the same words.
-    has_identity = (
-        examples["seconds"].notna() | (record.unit == "dialogue") | bool(classifier.frontend.table)
+    amongs = [None if classes is None else chosen_classes(m, _items(classes)) for m in models]
+    if list(amongs[0] or models[0].classes) != list(amongs[1] or models[1].classes):
+        sides = "".join(f"\n  {model.reference}: {', '.join(model.classes)}" for model in models)
+        raise InputError(
+            f"the two models have different classes:{sides}\nName shared ones in --classes."
+        )
+    among = amongs[0]
+    examples = shared_examples(*(_held_out(model, manifest, options, among) for model in models))
+    return Comparison(
+        evaluation(models[0], examples[0], among), evaluation(models[1], examples[1], among)
     )
-    heard = examples[has_identity & examples["key"].isin(record.heard_keys)]
-    problems = [
-        (row, f"{model.reference} was trained or tuned on {name}")
-        for row, name in zip(heard["row"], heard["name"], strict=True)
-    ]
-    raise_problems(corpus.source, problems)
-    if is_own:
-        dependent = record.speaker_dependent
-    else:
-        known = {_plain_id(name) for names in record.heard_groups.values() for name in names}
-        shared = sorted(name for name in set(examples["group"]) - {""} if _plain_id(name) in known)
-        dependent = bool(shared) and not new_speakers
-        if dependent and not speaker_dependent:
-            raise InputError(
-                f"{model.reference} was trained or tuned on {corpus.unit} "
-                f"{', '.join(shared[:NAMED])} of {corpus.source}. Pass --speaker-dependent for "
-                "such a figure, or --new-speakers if these are other people with the same ids."
-            )
-    (features,) = features_of([corpus], classifier.frontend)
-    return Evaluation(corpus, model.classes, classifier.probabilities(features), dependent)
 
 
-def _plain_id(speaker: str) -> str:
-    """A spreadsheet turns 03 into 3, which must not hide a speaker."""
-    return canonical(speaker).lstrip("0")
+def _held_out(
+    model: Model, manifest: str | Path | None, options: ManifestOptions, among: Sequence[str] | None
+) -> HeldOut:
+    if manifest is None:
+        return held_out_part(model)
+    return held_out_manifest(model, Path(manifest), options, skip_unknown=among is not None)
+
+
+def _options(
+    manifest: str | Path | None,
+    speaker_dependent: bool,
+    new_speakers: bool,
+    labels: Pairs,
+    columns: Pairs,
+) -> ManifestOptions:
+    if manifest is None and (labels or columns):
+        raise InputError("--labels and --columns describe a manifest, but none is named")
+    label_map = _mapping(labels, "--labels", "angry=anger")
+    column_map = _mapping(columns, "--columns", "label=emotion")
+    return ManifestOptions(speaker_dependent, new_speakers, label_map, column_map)
+
+
+def _items(given: Sequence[str] | str) -> list[str]:
+    """One text is a list with commas between its items."""
+    items = given.split(",") if isinstance(given, str) else given
+    return [str(item).strip() for item in items if str(item).strip()]
+
+
+def _mapping(pairs: Pairs, option: str, example: str) -> dict[str, str]:
+    if isinstance(pairs, Mapping):
+        return {str(key): str(value) for key, value in pairs.items()}
+    texts = [pairs] if isinstance(pairs, str) else pairs or []
+    mapping: dict[str, str] = {}
+    for text in texts:
+        # A text with one pair is not split, so that a label may hold a comma.
+        for pair in _items(text) if text.count("=") > 1 else [text]:
+            key, sign, value = (part.strip() for part in pair.partition("="))
+            if not key or not sign:
+                raise InputError(f"{option} takes pairs such as {example}, not {pair!r}")
+            if mapping.setdefault(key, value) != value:
+                raise InputError(f"{option} gives {key} twice: as {mapping[key]} and as {value}")
+    return mapping
+
+
+def _new_csv_file(output: str | Path) -> Path:
+    path = Path(output).expanduser()
+    if path.suffix.casefold() != ".csv":
+        raise InputError(f"the output is a CSV file: give a name like scores.csv, not {output}")
+    if path.exists():
+        raise InputError(f"{path} already exists: name another file with --output")
+    return path

@@ -7,11 +7,31 @@ import numpy as np
 import pytest
 import soundfile
 from scipy.stats import gaussian_kde
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.neighbors import NearestCentroid
 
 from eartune.data_io.checks.description import describe
-from eartune.data_io.checks.findings import check_corpus
+from eartune.data_io.checks.findings import check_corpora
+from eartune.data_io.checks.shortcuts import shortcut_uars
 from eartune.data_io.corpora.sources import CorpusSource, load_corpus
-from eartune.data_io.splits.parts import split_corpus
+from eartune.data_io.splits.memory import SplitMemory
+from eartune.data_io.splits.parts import split_corpora
+
+
+def split_of(corpus, source):
+    return split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])[0]
+
+
+def findings_of(corpus, fold_count=1, **options):
+    source = CorpusSource(manifest=corpus.source, **options)
+    return check_corpora([corpus], [split_of(corpus, source)], fold_count)[corpus.name]
+
+
+def edited(corpus, rows, column, value):
+    examples = corpus.examples.copy()
+    examples.loc[list(rows), column] = value
+    return replace(corpus, examples=examples)
 
 
 @pytest.fixture(scope="module")
@@ -27,34 +47,71 @@ def clean(tmp_path_factory):
     (folder / "manifest.csv").write_text("\n".join(rows))
     source = CorpusSource(manifest=folder / "manifest.csv", dev=3, test=4)
     corpus = load_corpus("c", source, folder)
-    return corpus, split_corpus(corpus, source)[0]
+    return corpus, split_of(corpus, source)
 
 
 def test_a_clean_corpus_has_no_findings(clean):
-    assert check_corpus(*clean, thorough=True) == []
+    assert findings_of(clean[0], dev=3, test=4) == []
 
 
 @pytest.mark.parametrize(
     ("rows", "column", "value", "kind", "words"),
     [
         ([0, 1], "key", "same", "duplicate", "1.wav (row 3) have identical audio, but different"),
-        ([59], "group", "0", "speakers-across-parts", "speaker 0"),
         ([0], "group", "01", "similar-speakers", "01 and 1"),
         ([0, 1], "label", "c", "class-tied-to-speaker", "2 examples of c come from speaker 0"),
         ([5], "level", -200, "silent", "5.wav (row 7)"),
         ([5], "clipped", 0.2, "clipped", "5.wav (row 7)"),
         ([56, 58], "label", "b", "few-examples", "test has under 5 examples of a (4)"),
+        (range(48, 60), "label", "b", "absent-class", "test has no example of a, so"),
         (range(0, 60, 2), "seconds", 2, "shortcut", "duration alone reaches UAR 1.000"),
         (range(0, 60, 2), "level", -40, "shortcut", "level alone reaches UAR 1.000"),
         (range(0, 60, 2), "rate", 16000, "shortcut", "sample rate alone reaches UAR 1.000"),
     ],
 )
 def test_each_flaw_is_found(clean, rows, column, value, kind, words):
-    corpus, split = clean
-    examples = corpus.examples.copy()
-    examples.loc[list(rows), column] = value
-    findings = check_corpus(replace(corpus, examples=examples), split, thorough=kind == "shortcut")
+    findings = findings_of(edited(clean[0], rows, column, value), dev=3, test=4)
     assert words in dict(findings)[kind]
+    assert "(0)" not in str(findings)
+
+
+def test_a_declared_speaker_dependent_split_is_found(clean):
+    corpus = edited(clean[0], [0], "split", "test")
+    findings = dict(findings_of(corpus, speaker_dependent=True))
+    assert "several parts hold speaker 0" in findings["speakers-across-parts"]
+
+
+def test_speakers_who_keep_to_one_class_are_found_though_no_class_keeps_to_one_speaker(clean):
+    corpus = edited(clean[0], range(60), "group", [f"s{row % 20}" for row in range(60)])
+    corpus = edited(corpus, [0, 1], "label", ["b", "a"])
+    findings = dict(findings_of(corpus))
+    assert "18 of the 20 speakers have one class each" in findings["speakers-of-one-class"]
+    assert "class-tied-to-speaker" not in findings
+
+
+def test_a_small_dev_part_is_no_flaw_where_folds_are_scored(clean):
+    corpus = edited(clean[0], [36, 38], "label", "b")
+    assert "dev has under 5" in dict(findings_of(corpus, dev=3, test=4))["few-examples"]
+    assert findings_of(corpus, fold_count=4, dev=3, test=4) == []
+
+
+def test_the_readers_notes_are_findings(clean):
+    corpus = replace(clean[0], notes=("Left out 2 rows.",))
+    assert findings_of(corpus, dev=3, test=4) == [("reading", "c: Left out 2 rows")]
+
+
+def test_a_shortcuts_uar_is_that_of_scikit_learns_nearest_centroid(clean):
+    corpus, split = clean
+    examples = corpus.examples
+    predicted = cross_val_predict(
+        NearestCentroid(),
+        np.log(examples[["seconds"]]),
+        examples["label"].to_numpy(),
+        groups=examples["group"],
+        cv=LeaveOneGroupOut(),
+    )
+    expected = balanced_accuracy_score(examples["label"], predicted)
+    assert shortcut_uars(corpus, split.grouping)["duration"] == pytest.approx(expected)
 
 
 def test_the_description_counts_examples_and_agrees_with_scipys_density(clean):
@@ -67,15 +124,17 @@ def test_the_description_counts_examples_and_agrees_with_scipys_density(clean):
     assert description["length_densities"]["a"] == pytest.approx(expected, abs=0.02)
 
 
-def test_the_cheap_checks_do_not_import_scikit_learn(clean):
+def test_the_checks_do_not_import_scikit_learn(clean):
     script = """
 import sys
-from eartune.data_io.checks import findings as checks
-from eartune.data_io.corpora import sources
-from eartune.data_io.splits import parts as splits
-source = sources.CorpusSource(manifest=sys.argv[1])
-corpus = sources.load_corpus("c", source, source.manifest.parent)
-checks.check_corpus(corpus, splits.split_corpus(corpus, source)[0], thorough=False)
+from eartune.data_io.checks.findings import check_corpora
+from eartune.data_io.corpora.sources import CorpusSource, load_corpus
+from eartune.data_io.splits.memory import SplitMemory
+from eartune.data_io.splits.parts import split_corpora
+source = CorpusSource(manifest=sys.argv[1])
+corpus = load_corpus("c", source, source.manifest.parent)
+splits = split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])
+check_corpora([corpus], splits, 1)
 sys.exit("sklearn" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, clean[0].source], check=True)
@@ -91,5 +150,5 @@ sys.exit("sklearn" in sys.modules)
 def test_the_known_flaws_of_open_corpora_are_found(shared, tmp_path, name, where, words):
     source = CorpusSource(manifest=shared / "data" / name / "manifest.csv", where=where)
     corpus = load_corpus(name, source, tmp_path)
-    findings = check_corpus(corpus, split_corpus(corpus, source)[0], thorough=True)
+    findings = findings_of(corpus)
     assert any(words in finding.message for finding in findings)

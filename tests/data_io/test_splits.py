@@ -10,7 +10,10 @@ from hypothesis import strategies as st
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import PARTS, Corpus
 from eartune.data_io.errors import InputError
-from eartune.data_io.splits.parts import grouped_folds, hold_out, split_corpus
+from eartune.data_io.splits import folds as folding
+from eartune.data_io.splits.grouping import group_corpora
+from eartune.data_io.splits.memory import SplitMemory
+from eartune.data_io.splits.parts import split_corpora
 
 
 def corpus_of(groups, labels, keys=None, split=""):
@@ -24,6 +27,7 @@ def corpus_of(groups, labels, keys=None, split=""):
             "split": split,
             "key": list(keys or map(str, range(count))),
             "seconds": 1.0,
+            "level": -20.0,
         }
     )
     nothing = pd.DataFrame(index=examples.index)
@@ -37,7 +41,23 @@ def crossed(speakers, labels="aabb"):
 
 
 def split(corpus, stored=None, **options):
-    return split_corpus(corpus, CorpusSource(manifest="m.csv", **options), stored)
+    """The split, and the remembered parts to pass as `stored` next time."""
+    memory = SplitMemory(dict(stored or {}))
+    source = CorpusSource(manifest="m.csv", **options)
+    (parts,) = split_corpora([corpus], [source], [corpus.examples["label"]], [memory])
+    return parts, memory.parts
+
+
+def grouping_of(corpus, rows):
+    return group_corpora([corpus], [corpus.examples["label"]])[0].take(rows)
+
+
+def grouped_folds(corpus, rows, count):
+    return folding.grouped_folds([grouping_of(corpus, rows)], count)[0]
+
+
+def hold_out(corpus, rows):
+    return folding.hold_out([grouping_of(corpus, rows)])[0]
 
 
 def sides(corpus, parts, column):
@@ -143,7 +163,7 @@ def test_a_list_beats_the_column_but_spares_its_other_part():
 @pytest.mark.parametrize(
     ("corpus", "options", "message"),
     [
-        (crossed(5), {"test": 3}, r"no speaker 3 \(did you mean 03"),
+        (crossed(5), {"test": "03x"}, r"no speaker 03x \(did you mean 03"),
         (crossed(5), {"test": "03", "dev": "03"}, "03 is in both"),
         (crossed(2), {}, "2 speakers are too few"),
         (corpus_of("xyz", "aab"), {"dev": "y", "test": "z"}, "train  has no example of b"),

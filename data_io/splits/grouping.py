@@ -1,0 +1,148 @@
+"""Which examples must stay on one side of any split, within a corpus and across corpora."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from eartune.data_io.corpus import Corpus, Indices, Unit
+from eartune.data_io.splits.identity import fingerprints, plain_id, shared_columns
+
+UNLINKED = -1
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """All that a draw needs to know of a corpus's examples.
+
+    `table` is indexed by the examples' positions in the corpus and sorted by their keys, so that
+    nothing depends on the order of the user's rows. Its columns hold numbers:
+
+    - `member`: the speaker or dialogue, or the key where speakers are unknown;
+    - `key` and `stratum`: the example's key, and what parts should hold evenly, such as its class;
+    - `example`: equal for the same audio or row, in any corpus of the study;
+    - `person`: equal for the same speaker or dialogue, in any corpus of the study.
+
+    The first three are never equal in two corpora. The last two may be `UNLINKED`.
+    """
+
+    name: str
+    unit: Unit
+    table: pd.DataFrame
+    relatives: frozenset[str]
+    """The corpora that share examples or people with this one, even by way of others, and itself.
+    They are always divided together."""
+
+    @property
+    def rows(self) -> Indices:
+        return self.table.index.to_numpy(np.intp)
+
+    def take(self, rows: Indices) -> Self:
+        """The grouping of just these examples of the corpus."""
+        return replace(self, table=self.table[np.isin(self.rows, rows, kind="table")])
+
+    def without(self, others: Iterable[Self]) -> Self:
+        """The grouping of the examples that share neither content nor a speaker with `others`."""
+        table = self.table
+        for other in others:
+            for column in ("example", "person"):
+                is_shared = table[column].isin(other.table[column]) & (table[column] != UNLINKED)
+                table = table[~is_shared]
+        return replace(self, table=table)
+
+
+def group_corpora(
+    corpora: Sequence[Corpus], strata: Sequence[pd.Series], local_ids: Collection[str] = ()
+) -> list[Grouping]:
+    """The grouping of each of a study's surveyed corpora.
+
+    Equal speaker ids from one file are one person, except in the corpora that `local_ids` names.
+    """
+    corpus_of_row = np.repeat(np.arange(len(corpora)), [len(corpus) for corpus in corpora])
+    examples = _example_numbers(corpora)
+    people = _person_numbers(corpora, local_ids)
+    set_of_corpus = link(corpus_of_row, [examples, people])
+
+    groupings = []
+    for number, corpus in enumerate(corpora):
+        in_corpus = corpus_of_row == number
+        keys = _numbered(corpus.examples["key"])
+        members = keys if corpus.unit == "example" else _numbered(corpus.examples["group"])
+        table = pd.DataFrame({"key": keys, "member": members, "stratum": _numbered(strata[number])})
+        table += in_corpus.argmax()  # This keeps the numbers of different corpora apart.
+        table = table.assign(example=examples[in_corpus], person=people[in_corpus])
+        related = np.flatnonzero(set_of_corpus == set_of_corpus[number])
+        groupings.append(
+            Grouping(
+                corpus.name,
+                corpus.unit,
+                table.sort_values(["key", "member", "stratum"]),
+                frozenset(corpora[other].name for other in related),
+            )
+        )
+    return groupings
+
+
+def link(members: Indices, links: Iterable[Indices]) -> Indices:
+    """A set's number for each member, joining members whose rows are equal in any of `links`.
+
+    `members` numbers each row's member from 0. Sets are numbered in the order of their first
+    members.
+
+    >>> link(np.array([0, 1, 2, 2]), [np.array([7, UNLINKED, UNLINKED, 7])]).tolist()
+    [0, 1, 0]
+    """
+    count = int(members.max(initial=-1)) + 1
+    graph = sparse.csr_array((count, count))
+    for values in links:
+        linked = members[values != UNLINKED]
+        value_of_row, distinct = pd.factorize(values[values != UNLINKED])
+        # Each row links its member to one member that has the same value.
+        holders = np.empty(len(distinct), np.intp)
+        holders[value_of_row] = linked
+        edges = (linked, holders[value_of_row])
+        graph = graph + sparse.csr_array((np.ones(len(linked)), edges), (count, count))
+    _, components = connected_components(graph, directed=False)
+    return pd.factorize(components)[0]
+
+
+def _numbered(names: pd.Series) -> Indices:
+    return pd.factorize(names, sort=True)[0]
+
+
+def _example_numbers(corpora: Sequence[Corpus]) -> Indices:
+    """Examples are the same if their content shows it, or if they are one row of one file."""
+    columns = shared_columns(corpora)
+    contents = pd.concat([fingerprints(corpus, columns) for corpus in corpora])
+    by_content = pd.factorize(contents.mask(contents == ""))[0]
+    files = [corpus.source.resolve() for corpus in corpora]
+    if len(set(files)) == len(files):
+        return by_content
+    places = pd.concat(
+        corpus.examples[["row"]].assign(file=files.index(file))
+        for corpus, file in zip(corpora, files, strict=True)
+    )
+    by_place = places.groupby(["file", "row"]).ngroup().to_numpy()
+    return link(by_place, [by_content])[by_place]
+
+
+def _person_numbers(corpora: Sequence[Corpus], local_ids: Collection[str]) -> Indices:
+    # Ids mean the same throughout a file, or only within a corpus.
+    scopes = [
+        corpus.name if corpus.name in local_ids else corpus.source.resolve() for corpus in corpora
+    ]
+    numbers: dict[tuple[object, str], int] = {}
+    people = []
+    for corpus, scope in zip(corpora, scopes, strict=True):
+        if corpus.unit == "example":
+            people.append(np.full(len(corpus), UNLINKED))
+            continue
+        speaker_of_row, speakers = pd.factorize(corpus.examples["group"])
+        names = [plain_id(name) if scopes.count(scope) > 1 else name for name in speakers]
+        person_of_speaker = [numbers.setdefault((scope, name), len(numbers)) for name in names]
+        people.append(np.array(person_of_speaker)[speaker_of_row])
+    return np.concatenate(people)

@@ -1,0 +1,52 @@
+"""Finding and reading again the corpora of the study that made a model."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from eartune.data_io.corpora.sources import CorpusSource
+from eartune.data_io.corpus import Corpus
+from eartune.data_io.errors import InputError
+from eartune.search.deployment.model import Model
+from eartune.search.storage.home import Home
+from eartune.search.study.corpora import read, with_known_spellings
+
+KINDS = ("manifest", "table", "overlaps")
+
+
+def moved(source: CorpusSource, old_home: str, home: Home) -> CorpusSource:
+    """The source with the present paths of the files that have moved along with the home."""
+    paths = {key: home.follow(path, old_home) for key, path in source if isinstance(path, Path)}
+    return source.model_copy(update=paths)
+
+
+def study_sources(model: Model) -> dict[str, CorpusSource]:
+    """Each corpus of the model's study, by its name."""
+    record = model.classifier.record
+    return {
+        name: moved(CorpusSource(**settings), record.home, model.home)
+        for name, settings in record.study["corpora"].items()
+    }
+
+
+def files_of(source: CorpusSource) -> set[Path]:
+    """The tables that hold a source's rows."""
+    given = next(getattr(source, kind) for kind in KINDS if getattr(source, kind))
+    return {path.resolve() for path in (given.values() if isinstance(given, dict) else [given])}
+
+
+def read_again(model: Model, name: str) -> Corpus:
+    """A corpus of the model's study as it is now, with its speakers spelt as they were."""
+    record = model.classifier.record
+    known = list(record.used_groups[name])
+    if name == record.corpus:
+        known += record.groups["test"]
+    return with_known_spellings(read(name, study_sources(model)[name], model.classes), known)
+
+
+def readable_corpora(model: Model) -> list[Corpus]:
+    """Those corpora of the model's study that can still be read."""
+    corpora = []
+    for name in model.classifier.record.used_groups:
+        with suppress(InputError):
+            corpora.append(read_again(model, name))
+    return corpora
