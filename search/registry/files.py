@@ -19,7 +19,13 @@ from urllib.request import url2pathname
 import numpy as np
 
 from eartune.models.classifier import Classifier
-from eartune.models.storage import CHECKSUMS, DESCRIPTION, DamagedModel, load_classifier, model_checksum
+from eartune.models.storage import (
+    CHECKSUMS,
+    DESCRIPTION,
+    DamagedModel,
+    load_classifier,
+    model_checksum,
+)
 from eartune.search.messages.progress import say
 from eartune.search.registry.model_version import Version
 from eartune.search.registry.packaging import DATA, package
