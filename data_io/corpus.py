@@ -34,10 +34,12 @@ class Corpus:
     - `name`: how the user would name the example, such as the file as they typed it;
     - `label`: empty for unlabelled examples;
     - `group`: the speaker or dialogue that splits keep whole; empty where `unit` is "example";
-    - `split`: train, dev, test or empty;
+    - `split`: train, dev, test or empty; `columns` has the user's own name, such as Test2;
+    - `fold`: the cross-validation fold that the user's file gives, as text, or else empty;
     - `clips`: a tuple of `Clip` with absolute paths: one for an utterance, two for an overlap,
       none without audio;
-    - `texts`: a tuple of transcripts, in the same way.
+    - `texts`: a tuple of transcripts, in the same way;
+    - `table`, only where each part has a table of its own: the path of the example's table.
 
     `survey.survey` adds:
 
@@ -64,10 +66,24 @@ class Corpus:
     def classes(self) -> list[str]:
         return sorted(self.examples["label"].unique())
 
+    def places(self) -> list[int | str | None]:
+        """Where each example stands in the user's files, as `raise_problems` takes it."""
+        rows = self.examples["row"].tolist()
+        if "table" not in self.examples:
+            return rows
+        tables = self.examples["table"].tolist()
+        return [row_in(table, row) for table, row in zip(tables, rows, strict=True)]
+
     def take(self, rows: Indices | Sequence[int]) -> Self:
         """The corpus of just these examples, in this order."""
-        examples, columns, values = (
-            table.iloc[rows].reset_index(drop=True)
-            for table in (self.examples, self.columns, self.values)
+        return replace(
+            self,
+            examples=self.examples.iloc[rows].reset_index(drop=True),
+            columns=self.columns.iloc[rows].reset_index(drop=True),
+            values=self.values.iloc[rows].reset_index(drop=True),
         )
-        return replace(self, examples=examples, columns=columns, values=values)
+
+
+def row_in(table: str | Path, row: int) -> str:
+    """How a message names a row of one table among several."""
+    return f"{Path(table).name}, row {row}"

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from eartune.data_io.errors import did_you_mean
@@ -91,7 +91,11 @@ class FileFinder:
 
 def list_files(folder: Path) -> list[Path]:
     """Every file below a folder but hidden ones, through links too, each folder once."""
-    files = []
+    return list(walk_files(folder))
+
+
+def walk_files(folder: Path) -> Iterator[Path]:
+    """Like `list_files`, for a caller that may stop early."""
     seen = set()
     for root, folders, names in os.walk(folder, followlinks=True):
         here = Path(root)
@@ -100,8 +104,7 @@ def list_files(folder: Path) -> list[Path]:
             continue
         seen.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        files += [here / name for name in sorted(names) if not name.startswith(".")]
-    return files
+        yield from (here / name for name in sorted(names) if not name.startswith("."))
 
 
 def _slashed(name: str) -> str:

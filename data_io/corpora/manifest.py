@@ -5,6 +5,7 @@ Problems are noted in the table's `problems`, so that the caller can report all 
 
 import fnmatch
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from eartune.data_io.corpora.audio_files import fill_template, locate_files
 from eartune.data_io.corpora.labels import canonical, respell
+from eartune.data_io.corpora.part_names import PART_NAMES, part_in, parts_of, read_parts
+from eartune.data_io.corpora.regions import with_a_row_for_each_region
 from eartune.data_io.corpus import Clip, Corpus, Unit
-from eartune.data_io.errors import SHOWN_PROBLEMS, raise_problems, suggestion
-from eartune.data_io.paths import FileFinder
-from eartune.data_io.tables.table import Table, header_key, read_table
+from eartune.data_io.errors import raise_problems, some, suggestion
+from eartune.data_io.name_patterns import compile_pattern
+from eartune.data_io.tables.headers import header_key, likely_headers
+from eartune.data_io.tables.table import Table, read_table
 
 COLUMNS: dict[str, Sequence[str]] = {
     "file": (
@@ -29,6 +34,7 @@ COLUMNS: dict[str, Sequence[str]] = {
         "subject_id", "participant", "participant_id", "talker", "subject", "speakers",
     ),
     "split": ("partition", "subset", "set", "part"),
+    "fold": (),
     "start": (
         "start_time", "begin", "begin_time", "onset", "tmin", "start_s", "start_sec",
         "start_seconds", "start_ms",
@@ -37,50 +43,121 @@ COLUMNS: dict[str, Sequence[str]] = {
     "channel": ("chan",),
     "text": ("transcript", "transcription", "sentence"),
 }  # fmt: skip
-PART_NAMES = {
-    **dict.fromkeys(("train", "training", "trn"), "train"),
-    **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
-    **dict.fromkeys(("test", "testing", "tst", "eval", "evaluation"), "test"),
-    "": "",
+_FEATURE_TABLE_COLUMNS = {
+    name: COLUMNS[name] for name in ("label", "speaker", "split", "fold", "text")
 }
-_FEATURE_TABLE_COLUMNS = {name: COLUMNS[name] for name in ("label", "speaker", "split", "text")}
-_SIDES = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": None, "mono": None}
+# `SpkrID` and `patient` name a person, but `speaker_age` does not.
+_PERSON = re.compile(
+    "(speaker|spkr?|subject|participant|patient|actor|talker)(id|no|nr|num|number|code|name)?"
+)
+_NAMED_CHANNELS = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": None, "mono": None}
 
 
-def open_manifest(path: Path, renamed: Mapping[str, str], *, labelled: bool) -> Table:
-    table = _open(path, COLUMNS, renamed, labelled)
-    if "file" not in table.headers and "text" not in table.headers:
-        read_table(path, COLUMNS, required=["file"], renamed=renamed)  # raises, with the advice
-    return table
+def open_manifest(
+    path: Path,
+    renamed: Mapping[str, str],
+    *,
+    labelled: bool,
+    template: str | None = None,
+    pattern: str | None = None,
+) -> Table:
+    """A manifest's table, with our names for its columns.
+
+    `template` makes each row's file name from its other cells, and `pattern` takes further columns
+    from the file names.
+    """
+    fields = compile_pattern(pattern).groupindex if pattern else {}
+    table = _open(path, COLUMNS, renamed, labelled and "label" not in fields)
+    if template:
+        table.cells["file"] = fill_template(table, template)
+        table.headers["file"] = "file"
+    if "file" not in table.headers and ("text" not in table.headers or pattern):
+        likely = next(iter(likely_headers("file", list(table.cells))), "YOUR_COLUMN")
+        problem = (
+            f"there is no file column among {some(table.user_headers(), 30)[:600]}; name it in "
+            f"the study with `columns: {{file: {likely}}}`, or make the files' names from other "
+            "columns with a template such as `file: '{id}.wav'`"
+        )
+        raise_problems(path, [(None, problem)])
+    if pattern:
+        _add_fields(table, pattern)
+    return with_a_row_for_each_region(table)
 
 
 def open_feature_table(path: Path, renamed: Mapping[str, str], *, labelled: bool) -> Table:
+    """A table of precomputed features, with our names for the columns that describe its rows."""
     return _open(path, _FEATURE_TABLE_COLUMNS, renamed, labelled)
 
 
-def manifest_corpus(name: str, table: Table, labels: pd.Series, *, labelled: bool) -> Corpus:
+def manifest_corpus(
+    name: str, table: Table, labels: pd.Series, *, labelled: bool, audio: Path | None = None
+) -> Corpus:
+    """An example for each row. Its file is sought under `audio`, or else beside the table."""
     corpus = _corpus(name, table, labels, labelled)
     if "file" not in table.headers:
         return corpus
-    examples = corpus.examples.assign(name=table.cells["file"].array, clips=_clips(table))
+    examples = corpus.examples.assign(name=table.cells["file"].array, clips=_clips(table, audio))
     return replace(corpus, examples=examples)
 
 
 def feature_corpus(
     name: str, table: Table, labels: pd.Series, patterns: Sequence[str], *, labelled: bool
 ) -> Corpus:
+    """An example for each row, whose features are in the columns that the patterns match."""
     corpus = _corpus(name, table, labels, labelled)
     features = _feature_columns(table, patterns)
     values = np.empty((len(corpus), len(features)), np.float32)
     with np.errstate(over="ignore"):
-        for at, column in enumerate(features):
-            values[:, at] = table.numbers(column)
+        for position, column in enumerate(features):
+            values[:, position] = table.numbers(column)
     values[np.isinf(values)] = np.nan
     return replace(
         corpus,
         columns=corpus.columns.drop(columns=features),
         values=pd.DataFrame(values, columns=features, copy=False),
     )
+
+
+def suggest_columns(table: Table) -> dict[str, str]:
+    """For each of our columns that the table lacks, the unused header that seems to hold it."""
+    unused = [header for header in table.cells if header not in table.headers]
+    suggested = {}
+    for column in ("file", "label", "speaker", "split", "fold"):
+        likely = [] if column in table.headers else likely_headers(column, unused)
+        if column == "split":
+            likely = [name for name in likely if any(map(part_in, table.cells[name].unique()))]
+        if column == "speaker":
+            likely = [name for name in likely if _PERSON.fullmatch(header_key(name))]
+        if likely:
+            suggested[column] = likely[0]
+            unused.remove(likely[0])
+    return suggested
+
+
+def parts_are_in_file_names(table: Table) -> bool:
+    """Whether no column gives the parts, but the files are named as `train_001.wav` is."""
+    if "split" in table.headers or "file" not in table.headers:
+        return False
+    names = "|".join(PART_NAMES)
+    return bool(table.cells["file"].str.fullmatch(rf"(?i)(.*[/\\])?({names})_[^/\\]*").all())
+
+
+def read_channels(table: Table) -> list[int | None]:
+    """Each row's channel, counted from 0. None stands for the mean of all channels."""
+    if "channel" not in table.headers:
+        return [None] * len(table.cells)
+    cells = table.cells["channel"]
+    channels: dict[str, int | None] = {}
+    for cell in cells.unique():
+        if (number := cell.removesuffix(".0")).isdecimal():
+            channels[cell] = int(number)
+        elif canonical(cell) in _NAMED_CHANNELS:
+            channels[cell] = _NAMED_CHANNELS[canonical(cell)]
+    table.problems.extend(
+        (row, f"channel is {cell!r}; expected a number from 0, left or right")
+        for row, cell in cells[~cells.isin(channels)].items()
+    )
+    return [channels.get(cell) for cell in cells.tolist()]
 
 
 def _open(
@@ -90,39 +167,48 @@ def _open(
     if table.cells.empty:
         raise_problems(path, [(None, "there are no rows below the header")])
 
-    def guessed(ours: str) -> bool:
-        return ours not in renamed and header_key(table.headers.get(ours, ours)) != ours
+    def is_found_by_alias(column: str) -> bool:
+        return column not in renamed and header_key(table.headers.get(column, column)) != column
 
-    if labelled and guessed("label"):
+    if labelled and is_found_by_alias("label"):
         aliases = set(map(header_key, columns["label"]))
-        if rivals := [own for own in table.cells if header_key(own) in aliases]:
+        if rivals := [header for header in table.cells if header_key(header) in aliases]:
             options = " or ".join([table.headers["label"], *rivals])
             advice = "choose in the study with `columns: {label: YOUR_COLUMN}`"
             raise_problems(path, [(None, f"the label could be {options}; {advice}")])
-    if guessed("split") and not any(
-        PART_NAMES.get(canonical(v)) for v in table.cells["split"].unique()
-    ):
-        # A `set` or `part` column that means something else.
-        table.cells = table.cells.rename(columns={"split": table.headers.pop("split")})
+    if is_found_by_alias("split"):
+        values = map(canonical, table.cells["split"].unique())
+        if PART_NAMES.keys().isdisjoint(values):
+            # This `set` or `part` column means something else.
+            table.cells = table.cells.rename(columns={"split": table.headers.pop("split")})
     return table
+
+
+def _add_fields(table: Table, pattern: str) -> None:
+    expression = compile_pattern(pattern)
+    names = table.cells["file"]
+    matches = [expression.search(name.replace("\\", "/")) for name in names.tolist()]
+    for (row, name), match in zip(names.items(), matches, strict=True):
+        if not match:
+            table.problems.append((row, f"{name} does not fit the pattern {pattern}"))
+    for field in expression.groupindex:
+        cells = [match[field] if match else "" for match in matches]
+        table.cells[field] = pd.array(cells, dtype="str")
+        if field in COLUMNS:
+            table.headers[field] = field
 
 
 def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpus:
     cells = table.cells
-    blank = pd.Series("", cells.index, dtype="str")
-    speakers = respell(cells.get("speaker", blank))
+    speakers = respell(table.column("speaker"))
     has_speakers = bool((speakers != "").any())
-    splits = cells.get("split", blank)
-    parts = splits.map({value: PART_NAMES.get(canonical(value)) for value in splits.unique()})
     if labelled:
         table.problems.extend((row, "label is empty") for row in cells.index[labels == ""])
-        table.problems.extend(
-            (row, "speaker is empty") for row in cells.index[(speakers == "") & has_speakers]
-        )
-        table.problems.extend(
-            (row, f"split is {value!r}; expected train, dev or test")
-            for row, value in splits[parts.isna()].items()
-        )
+        if has_speakers:
+            table.problems.extend((row, "speaker is empty") for row in cells.index[speakers == ""])
+        parts = read_parts(table)
+    else:
+        parts = parts_of(table).fillna("").astype("str")
     nothing = [()] * len(cells)
     examples = pd.DataFrame(
         {
@@ -130,51 +216,58 @@ def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpu
             "name": "row " + cells.index.astype("str"),
             "label": labels,
             "group": speakers,
-            "split": parts.fillna("").astype("str"),
+            "split": parts,
+            "fold": table.column("fold"),
             "clips": nothing,
             "texts": list(zip(cells["text"].tolist())) if "text" in table.headers else nothing,
         },
         index=cells.index,
     ).reset_index(drop=True)
     unit: Unit = "speaker" if has_speakers else "example"
+    columns = cells.reset_index(drop=True)
     values = pd.DataFrame(index=examples.index)
-    return Corpus(name, table.path, unit, examples, cells.reset_index(drop=True), values)
+    return Corpus(name, table.path, unit, examples, columns, values, tuple(table.notes))
 
 
-def _clips(table: Table) -> list[tuple[Clip, ...]]:
+def _clips(table: Table, audio: Path | None) -> list[tuple[Clip, ...]]:
     """Each row's clip, or none where the row has a problem."""
-    names = table.cells["file"].tolist()
-    finder = FileFinder(table.path.parent, names)
-    starts, ends = (
-        [None if math.isnan(time) else time for time in edge.tolist()] for edge in _segments(table)
+    starts, ends = _segments(table)
+    rows = zip(
+        table.cells.index.tolist(),
+        locate_files(table, audio),
+        _with_none_for_nan(starts),
+        _with_none_for_nan(ends),
+        read_channels(table),
+        strict=True,
     )
     clips: list[tuple[Clip, ...]] = []
-    for row, name, start, end, channel in zip(
-        table.cells.index.tolist(), names, starts, ends, read_channels(table), strict=True
-    ):
-        before = len(table.problems)
-        file = finder.find(name)
-        if not name:
-            table.problems.append((row, "file is empty"))
-        elif file is None:
-            hint = finder.hint(name) if before < SHOWN_PROBLEMS else ""
-            table.problems.append((row, f"{name} does not exist{hint}"))
-        if start is not None and start < 0:
-            table.problems.append((row, f"start ({start:g}) is negative"))
-        elif end is not None and end <= (start or 0):
-            relation = "equals" if end == (start or 0) else "is before"
-            table.problems.append((row, f"end ({end:.2f}) {relation} start ({start or 0:.2f})"))
-        usable = len(table.problems) == before
-        clips.append((Clip(file, start, end, channel),) if file and usable else ())
+    for row, file, start, end, channel in rows:
+        fault = _segment_fault(start or 0, end)
+        if fault:
+            table.problems.append((row, fault))
+        clips.append((Clip(file, start, end, channel),) if file and not fault else ())
     return clips
 
 
+def _with_none_for_nan(times: pd.Series) -> list[float | None]:
+    return [None if math.isnan(time) else time for time in times.tolist()]
+
+
+def _segment_fault(start: float, end: float | None) -> str:
+    if start < 0:
+        return f"start ({start:g}) is negative"
+    if end is not None and end <= start:
+        relation = "equals" if end == start else "is before"
+        return f"end ({end:.2f}) {relation} start ({start:.2f})"
+    return ""
+
+
 def _segments(table: Table) -> tuple[pd.Series, pd.Series]:
-    """Start and end in seconds. An `offset` ends an onset, but starts a duration."""
-    start: str | None
-    end: str | None
-    start, end = (edge if edge in table.headers else None for edge in ("start", "end"))
-    offset, duration = table.find("offset"), table.find("duration")
+    """Start and end in seconds. An `offset` ends an onset, but it starts a duration."""
+    start = "start" if "start" in table.headers else None
+    end = "end" if "end" in table.headers else None
+    offset = table.find("offset")
+    duration = table.find("duration")
     if start and header_key(table.headers[start]) == "onset":
         end = end or offset
     elif duration and not end:
@@ -186,40 +279,29 @@ def _segments(table: Table) -> tuple[pd.Series, pd.Series]:
     return starts, table.seconds(end) if end else unknown
 
 
-def read_channels(table: Table) -> list[int | None]:
-    if "channel" not in table.headers:
-        return [None] * len(table.cells)
-    cells = table.cells["channel"]
-    channels: dict[str, int | None] = {}
-    for cell in cells.unique():
-        if (number := cell.removesuffix(".0")).isdecimal():
-            channels[cell] = int(number)
-        elif canonical(cell) in _SIDES:
-            channels[cell] = _SIDES[canonical(cell)]
-    table.problems.extend(
-        (row, f"channel is {cell!r}; expected a number from 0, left or right")
-        for row, cell in cells[~cells.isin(channels)].items()
-    )
-    return [channels.get(cell) for cell in cells.tolist()]
-
-
 def _feature_columns(table: Table, patterns: Sequence[str]) -> list[str]:
     """The columns that the names and patterns match, in the patterns' order and then by name."""
-    others = {name: name.casefold() for name in sorted(table.cells) if name not in table.headers}
+    unused = [name for name in sorted(table.cells) if name not in table.headers]
     chosen: dict[str, None] = {}
     for pattern in patterns:
-        # openSMILE's names hold brackets, so a name is tried as it is first.
-        found = [pattern] if pattern in others else [
-            name for name, folded in others.items()
-            if folded == pattern.casefold() or fnmatch.fnmatchcase(folded, pattern.casefold())
-        ]  # fmt: skip
-        if not found:
-            role = table.find(pattern)
-            text = (
-                f"{pattern} is the {role} column, which cannot be a feature"
-                if role in table.headers
-                else f"no column matches {pattern}{suggestion(pattern, others)}"
-            )
-            table.problems.append(("feature_columns", text))
+        found = _matching_columns(unused, pattern)
+        if not found and (role := table.find(pattern)) in table.headers:
+            problem = f"{pattern} is the {role} column, which cannot be a feature"
+            table.problems.append(("feature_columns", problem))
+        elif not found:
+            problem = f"no column matches {pattern}{suggestion(pattern, unused)}"
+            table.problems.append(("feature_columns", problem))
         chosen.update(dict.fromkeys(found))
     return list(chosen)
+
+
+def _matching_columns(columns: list[str], pattern: str) -> list[str]:
+    # openSMILE's names hold brackets, so a name is tried as it is before it is tried as a pattern.
+    if pattern in columns:
+        return [pattern]
+    pattern = pattern.casefold()
+    return [
+        name
+        for name in columns
+        if name.casefold() == pattern or fnmatch.fnmatchcase(name.casefold(), pattern)
+    ]

@@ -1,4 +1,4 @@
-"""Listening to a corpus once: each example's identity, length and level."""
+"""Decoding a corpus once to find each example's identity, length and level."""
 
 import hashlib
 import math
@@ -34,36 +34,31 @@ def survey(
 ) -> Corpus:
     """The corpus with the columns that `Corpus` lists for this function.
 
-    Only clips that `memory` does not know are decoded; `progress` hears how many of them are done,
-    and their total. `problems` found earlier are raised together with those of the audio.
+    Only clips that `memory` does not know are decoded; `progress` is told how many are done, and
+    their total. `problems` found earlier are raised together with those of the audio.
     """
-    examples = corpus.examples
-    clips = examples["clips"].tolist()
-    facts, faults = _listen([clip for own in clips for clip in own], ClipMemory(memory), progress)
-    problems = list(problems)
-    if faults:
-        for row, name, own in zip(examples["row"].tolist(), examples["name"], clips, strict=True):
-            problems.extend(
-                (row, f"{name if len(own) == 1 else clip.file} {faults[clip]}")
-                for clip in own
-                if clip in faults
-            )
-    raise_problems(corpus.source, problems)
+    clips_of_examples = corpus.examples["clips"].tolist()
+    all_clips = [clip for clips in clips_of_examples for clip in clips]
+    facts, faults = _measure_all(all_clips, ClipMemory(memory), progress)
+    raise_problems(corpus.source, [*problems, *_audio_problems(corpus, faults)])
 
-    counts = np.fromiter(map(len, clips), np.intp, len(clips))
+    counts = np.fromiter(map(len, clips_of_examples), np.intp, len(corpus))
     firsts = np.cumsum(counts) - counts
+    has_audio = counts > 0
     added: dict[str, object] = {}
     for column in ("seconds", "level", "clipped", "rate"):
-        values = added[column] = np.full(len(clips), np.nan)
+        values = np.full(len(corpus), np.nan)
         if facts:
-            of_clips = np.array([getattr(clip, column) for clip in facts], float)
-            values[counts > 0] = np.maximum.reduceat(of_clips, firsts[counts > 0])
+            # An example of several clips takes the largest of their values.
+            clip_values = np.array([getattr(clip, column) for clip in facts], float)
+            values[has_audio] = np.maximum.reduceat(clip_values, firsts[has_audio])
+        added[column] = values
     keys = [clip.key for clip in facts]
     added["clip_keys"] = [
         tuple(keys[first : first + count])
         for first, count in zip(firsts.tolist(), counts.tolist(), strict=True)
     ]
-    corpus = replace(corpus, examples=examples.assign(**added))
+    corpus = replace(corpus, examples=corpus.examples.assign(**added))
     return replace(corpus, examples=corpus.examples.assign(key=_example_keys(corpus)))
 
 
@@ -74,35 +69,46 @@ def clip_key(signal: Floats, rate: int) -> str:
     return digest.hexdigest()[:32]
 
 
-def _listen(
+def _audio_problems(corpus: Corpus, faults: dict[Clip, str]) -> list[Problem]:
+    if not faults:
+        return []
+    examples = zip(corpus.places(), corpus.examples["name"], corpus.examples["clips"], strict=True)
+    return [
+        (place, f"{name if len(clips) == 1 else clip.file} {faults[clip]}")
+        for place, name, clips in examples
+        for clip in clips
+        if clip in faults
+    ]
+
+
+def _measure_all(
     clips: list[Clip], memory: ClipMemory, progress: Progress | None
 ) -> tuple[list[ClipFacts], dict[Clip, str]]:
     """The facts of the clips that can be read, in order, and what is wrong with the others."""
     stamps = clip_stamps(clips)
     known = memory.recall(stamps) if stamps else {}
-    unknown = list(
-        {s: clip for s, clip in zip(stamps, clips, strict=True) if s not in known}.items()
-    )
+    pairs = zip(stamps, clips, strict=True)
+    unknown = list({stamp: clip for stamp, clip in pairs if stamp not in known}.items())
     faults: dict[Clip, str] = {}
     with ThreadPoolExecutor(min(_THREADS, os.cpu_count() or 1)) as pool:
         for first in range(0, len(unknown), _SAVED_EVERY):
             batch = dict(unknown[first : first + _SAVED_EVERY])
-            heard = {}
+            measured = {}
             results = zip(batch, pool.map(_measure, batch.values()), strict=True)
             try:
                 for done, (stamp, result) in enumerate(results, first + 1):
                     if isinstance(result, str):
                         faults[batch[stamp]] = result
                     else:
-                        heard[stamp] = result
+                        measured[stamp] = result
                     if progress:
                         progress(done, len(unknown))
             except BaseException:
                 pool.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the whole batch
                 raise
             finally:
-                memory.remember(heard)
-            known.update(heard)
+                memory.remember(measured)
+            known.update(measured)
     return [known[stamp] for stamp in stamps if stamp in known], faults
 
 
@@ -129,7 +135,7 @@ def _example_keys(corpus: Corpus) -> pd.Series:
             [_digest((row.tobytes(), group)) for row, group in zip(values, groups, strict=True)],
             dtype="str",
         )
-    keys = pd.Series([_digest(own) for own in examples["clip_keys"].tolist()], dtype="str")
+    keys = pd.Series(list(map(_digest, examples["clip_keys"].tolist())), dtype="str")
     if "key" in examples:
         return keys.where(audible, examples["key"])
     if not audible.all():
@@ -138,7 +144,7 @@ def _example_keys(corpus: Corpus) -> pd.Series:
         # Examples that only their label tells apart are interchangeable, so it may break the tie.
         twins = pd.DataFrame(
             {
-                "content": [_digest(own) for own in content],
+                "content": list(map(_digest, content)),
                 "split": rest["split"],
                 "name": rest["name"].where(rest["level"].notna(), ""),
                 "label": rest["label"],
@@ -146,7 +152,7 @@ def _example_keys(corpus: Corpus) -> pd.Series:
         )
         number = twins.sort_values(list(twins)).groupby("content").cumcount().sort_index()
         numbered = zip(twins["content"].tolist(), number.tolist(), strict=True)
-        keys[~audible] = [_digest(own) for own in numbered]
+        keys[~audible] = list(map(_digest, numbered))
     return keys
 
 

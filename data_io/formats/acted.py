@@ -1,4 +1,4 @@
-"""EmoDB and RAVDESS, whose file names are codes. Their shared emotions get the same names."""
+"""EmoDB, RAVDESS and CREMA-D, whose file names are codes. They share names for emotions."""
 
 import re
 from collections.abc import Callable
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from eartune.data_io.audio.signals import format_rank
 from eartune.data_io.errors import InputError, some
 from eartune.data_io.formats.job import Format, Job
-from eartune.data_io.formats.pattern import audio_files
 
 _EMODB_EMOTIONS = {
     "W": "anger",
@@ -24,6 +24,15 @@ _RAVDESS_EMOTIONS = (
     *("neutral", "calm", "happiness", "sadness"),
     *("anger", "fear", "disgust", "surprise"),
 )
+_CREMA_D_EMOTIONS = {
+    "ANG": "anger",
+    "DIS": "disgust",
+    "FEA": "fear",
+    "HAP": "happiness",
+    "NEU": "neutral",
+    "SAD": "sadness",
+}
+_CREMA_D_INTENSITIES = {"LO": "low", "MD": "medium", "HI": "high"}
 
 
 def _emodb(speaker: str, sentence: str, emotion: str) -> dict[str, str]:
@@ -46,17 +55,28 @@ def _ravdess(vocal: str, emotion: str, strength: str, sentence: str, actor: str)
     }
 
 
+def _crema_d(actor: str, sentence: str, emotion: str, intensity: str) -> dict[str, str]:
+    return {
+        "label": _CREMA_D_EMOTIONS[emotion.upper()],
+        "speaker": actor,
+        "statement": sentence,
+        "intensity": _CREMA_D_INTENSITIES.get(intensity.upper(), "unspecified"),
+    }
+
+
 def _layout(stem: str, decode: Callable[..., dict[str, str]]) -> Format:
     code = re.compile(stem, re.IGNORECASE)
 
     def find(job: Job) -> list[Path]:
-        files = audio_files(job)
-        return files if 2 * sum(bool(code.fullmatch(f.stem)) for f in files) > len(files) else []
+        files = job.audio_files
+        coded = [file for file in files if code.fullmatch(file.stem)]
+        return files if len(coded) > len(files) / 2 else []
 
     def read(job: Job, paths: list[Path]) -> pd.DataFrame:
-        rows, others = {}, []
-        for path in paths:
-            # A widely shared copy of RAVDESS holds every file twice.
+        rows = {}
+        others = []
+        # A widely shared copy of RAVDESS holds every file twice, and CREMA-D has three formats.
+        for path in sorted(paths, key=format_rank):
             if (match := code.fullmatch(path.stem)) and path.stem not in rows:
                 rows[path.stem] = {"file": str(path), **decode(*match.groups())}
             else:
@@ -71,4 +91,5 @@ def _layout(stem: str, decode: Callable[..., dict[str, str]]) -> Format:
 
 
 EMODB = _layout(r"(\d\d)([ab]\d\d)([WLEAFTN])[a-z]", _emodb)
+CREMA_D = _layout(r"(1\d{3})_([A-Z]{3})_(ANG|DIS|FEA|HAP|NEU|SAD)_(\w\w?)", _crema_d)
 RAVDESS = _layout(r"03-(0[12])-(0[1-8])-(0[12])-(0[12])-0[12]-(\d\d)", _ravdess)

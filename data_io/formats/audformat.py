@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from eartune.data_io.corpora.manifest import PART_NAMES
+from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.errors import InputError, raise_problems, some
 from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import with_seconds
@@ -29,8 +29,8 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
     parts = []
     for path in paths:
         rows = _database(job, path) if path.suffix.casefold() == ".yaml" else _table(path)
-        folder = path.parent
-        parts.append(rows.assign(file=[job.recordings.locate(f, folder) for f in rows["file"]]))
+        files = [job.recordings.locate(name, path.parent) for name in rows["file"]]
+        parts.append(rows.assign(file=files))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -40,7 +40,9 @@ def _database(job: Job, header: Path) -> pd.DataFrame:
     for name, split in _splits(header).items():
         stored = [header.parent / f"{header.stem}.{name}.{kind}" for kind in ("parquet", "csv")]
         if path := next(filter(Path.is_file, stored), None):
-            tables[name] = _table(path).assign(**({"split": split} if split else {}))
+            tables[name] = _table(path)
+            if split:
+                tables[name]["split"] = split
         else:
             raise InputError(
                 f"{header} lists the table {name}, but {stored[1].name} is not there, as CSV or "
@@ -80,7 +82,7 @@ def _splits(header: Path) -> dict[str, str | None]:
 def _merge(tables: list[pd.DataFrame]) -> tuple[pd.DataFrame, list[str]]:
     """One row for each file or segment, and the columns on which the tables disagree."""
     rows = pd.concat(tables, ignore_index=True).replace("", None)
-    examples = rows.groupby([c for c in _INDEX if c in rows], sort=False, dropna=False)
+    examples = rows.groupby([name for name in _INDEX if name in rows], sort=False, dropna=False)
     disputed = [column for column, most in examples.nunique().max().items() if most > 1]
     return examples.first().reset_index(), disputed
 

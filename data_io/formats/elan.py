@@ -37,11 +37,14 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise InputError(f"{path} is not a readable ELAN file: {error!r}") from error
     annotations = [annotation for document in documents.values() for annotation in document]
-    chosen = job.choose_tiers(
-        (a.tier for a in annotations), default=(a.tier for a in annotations if a.text is None)
-    )
-    job.note_unused(paths, {p for p in paths if any(a.tier in chosen for a in documents[p])})
-    rows = pd.DataFrame([a for a in annotations if a.tier in chosen], columns=_Annotation._fields)
+    rows = pd.DataFrame(annotations, columns=_Annotation._fields)
+    aligned_tiers = rows["tier"][rows["text"].isna()]
+    chosen = job.choose_tiers(rows["tier"], default=aligned_tiers)
+    used = {
+        path for path in paths if any(annotation.tier in chosen for annotation in documents[path])
+    }
+    job.note_unused(paths, used)
+    rows = rows[rows["tier"].isin(chosen)]
     untimed = rows["start"].isna() | rows["end"].isna()
     if untimed.any():
         job.notes.append(f"Some annotations have no times of their own: left out {untimed.sum()}.")
@@ -65,14 +68,17 @@ def _annotations(job: Job, path: Path) -> Iterator[_Annotation]:
     for tier in document.iter("TIER"):
         found = []
         for element in tier.iterfind("ANNOTATION/*"):
-            aligned, speaker, passed = element, tier.get("PARTICIPANT", ""), set()
+            aligned = element
+            speaker = tier.get("PARTICIPANT", "")
+            passed = set()
             while parent := aligned.get("ANNOTATION_REF"):
                 if parent in passed:
                     raise ValueError(f"annotation {parent} refers to itself")
                 passed.add(parent)
                 aligned, parent_tier = by_id[parent]
                 speaker = speaker or parent_tier.get("PARTICIPANT", "")
-            start, end = (slots.get(aligned.attrib[f"TIME_SLOT_REF{n}"]) for n in (1, 2))
+            start = slots.get(aligned.attrib["TIME_SLOT_REF1"])
+            end = slots.get(aligned.attrib["TIME_SLOT_REF2"])
             text = None if aligned is element else _value(aligned)
             name = tier.attrib["TIER_ID"]
             found.append(_Annotation(file, name, start, end, _value(element), speaker, text))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.labels import respell
+from eartune.data_io.corpora.labels import label_notes, respell
 from eartune.data_io.corpora.manifest import COLUMNS
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats import (
@@ -17,14 +17,16 @@ from eartune.data_io.formats import (
     audformat,
     elan,
     folders,
+    iemocap,
     kaldi,
     nist,
     smile,
     textgrid,
 )
 from eartune.data_io.formats.job import Job
-from eartune.data_io.formats.pattern import PATTERN, audio_files, with_fields
-from eartune.data_io.tables.table import header_key, write_csv
+from eartune.data_io.formats.pattern import PATTERN, with_fields
+from eartune.data_io.tables.headers import header_key
+from eartune.data_io.tables.table import write_csv
 
 # In order of precedence, for a source that looks like several.
 FORMATS = {
@@ -35,6 +37,7 @@ FORMATS = {
     "rttm": nist.RTTM,
     "ctm": nist.CTM,
     "ctm-words": nist.CTM_WORDS,
+    "iemocap": iemocap.IEMOCAP,
     "audacity": audacity.AUDACITY,
     "opensmile-arff": smile.ARFF,
     "opensmile-csv": smile.CSV,
@@ -42,6 +45,7 @@ FORMATS = {
     "pattern": PATTERN,
     "emodb": acted.EMODB,
     "ravdess": acted.RAVDESS,
+    "crema-d": acted.CREMA_D,
     "folders": folders.FOLDERS,
 }
 _LEADING = ("file", "name", "label", "speaker", "start", "end", "channel", "text", "split")
@@ -49,7 +53,7 @@ _LEADING = ("file", "name", "label", "speaker", "start", "end", "channel", "text
 
 @dataclass(frozen=True)
 class Imported:
-    """What an import wrote."""
+    """What an import wrote: the manifest's `path`, the source's `format` and how many `rows`."""
 
     path: Path
     format: str
@@ -77,10 +81,29 @@ def import_corpus(
 ) -> Imported:
     """Write a manifest for a file of labels, a folder of them, or a folder of audio.
 
-    `pattern` takes columns from file names, `tiers` chooses tiers or audformat tables, and `audio`
-    is where to look for the recordings. `label` and `speaker` name the columns to use as such.
+    Args:
+        source: The file, or a folder that is searched at any depth.
+        output: The CSV file to write.
+        format: The source's format, such as "textgrid". By default it is recognised.
+        pattern: Takes columns from file names, as `{speaker}_{label}_*.wav` does.
+        tiers: The TextGrid or ELAN tiers, or the audformat tables, to read.
+        audio: The folder in which to look for the recordings.
+        label: The column to use as the label.
+        speaker: The column to use as the speaker.
+        keep_unlabelled: Whether to keep the rows that have no label.
+        overwrite: Whether an existing output file may be replaced.
+
+    Returns:
+        What was written, with notes on what was left out.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "talk.txt").write_text("0.5\\t2.0\\tlaughter")
+    ...     import_corpus(folder, Path(folder, "manifest.csv")).classes
+    {'laughter': 1}
     """
-    source, output = Path(source).expanduser(), Path(output).expanduser()
+    source = Path(source).expanduser()
+    output = Path(output).expanduser()
     audio = Path(audio).expanduser() if audio else None
     tiers = [tiers] if isinstance(tiers, str) else tiers
     _check_paths(source, output, audio, overwrite)
@@ -104,11 +127,12 @@ def import_corpus(
         write_csv(rows, output)
     except OSError as error:
         raise InputError(f"{output} cannot be written: {error.strerror}") from error
-    labels, speakers = (respell(_filled(rows, column)) for column in ("label", "speaker"))
+    typed_labels = _filled(rows, "label")
+    labels = respell(typed_labels)
     classes = {text: int(count) for text, count in labels.value_counts().sort_index().items()}
-    return Imported(
-        output, name, len(rows), classes, sorted(set(speakers)), job.notes, job.features
-    )
+    speakers = sorted(set(respell(_filled(rows, "speaker"))))
+    notes = job.notes + label_notes(typed_labels, labels)
+    return Imported(output, name, len(rows), classes, speakers, notes, job.features)
 
 
 def _check_paths(source: Path, output: Path, audio: Path | None, overwrite: bool) -> None:
@@ -137,12 +161,12 @@ def _recognise(job: Job, wanted: str | None) -> tuple[str, list[Path]]:
         raise InputError(f"{job.source} holds nothing in the format {name}{hint}")
     found = {name: paths for name, form in FORMATS.items() if (paths := form.find(job))}
     if not found:
-        advice = "For labels in file names, give --pattern, such as '{speaker}_{label}_*.wav'. "
-        raise InputError(
-            f"{job.source} is in no format that Eartune recognises. "
-            + (advice if audio_files(job) else "")
-            + f"--format takes {', '.join(FORMATS)}"
-        )
+        sentences = [f"{job.source} is in no format that Eartune recognises."]
+        if job.audio_files:
+            sentences.append(
+                "For labels in file names, give --pattern, such as '{speaker}_{label}_*.wav'."
+            )
+        raise InputError(" ".join([*sentences, f"--format takes {', '.join(FORMATS)}"]))
     name, paths = next(iter(found.items()))
     if others := [other for other in found if found[other] != paths and other != "ctm-words"]:
         job.notes.append(f"It could also be read as {', '.join(others)}: choose with --format.")
@@ -205,7 +229,8 @@ def _manifest(job: Job, rows: pd.DataFrame, folder: Path, keep_unlabelled: bool)
             )
         rows = rows.assign(file=rows["file"].map(relative))
     features = set(job.features)
-    described = [*(n for n in _LEADING if n in rows), *(n for n in others if n not in features)]
+    leading = [name for name in _LEADING if name in rows]
+    described = leading + [name for name in others if name not in features]
     kept = [name for name in described if name == "label" or not _filled(rows, name).empty]
     return rows[[*kept, *job.features]]
 

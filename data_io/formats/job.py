@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.manifest import PART_NAMES
+from eartune.data_io.audio.folders import skipped_note
+from eartune.data_io.audio.signals import is_audio
+from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats.recordings import Recordings
 from eartune.data_io.paths import list_files
@@ -30,6 +32,10 @@ class Job:
         return list_files(self.source) if self.source.is_dir() else [self.source]
 
     @cached_property
+    def audio_files(self) -> list[Path]:
+        return list(filter(is_audio, self.files))
+
+    @cached_property
     def recordings(self) -> Recordings:
         if self.audio:
             return Recordings(list_files(self.audio), self.audio)
@@ -42,6 +48,11 @@ class Job:
         folders = path.relative_to(self.source).parts[:-1]
         return next(filter(None, (PART_NAMES.get(name.casefold()) for name in folders)), "")
 
+    def note_skipped_files(self) -> None:
+        """Name the files that a format of audio files passes over."""
+        if note := skipped_note(self.files, self.source):
+            self.notes.append(note)
+
     def note_unused(self, paths: Sequence[Path], used: set[Path]) -> None:
         """Name the files that gave no rows, which often have a tier spelt another way."""
         if unused := [path.name for path in paths if path not in used]:
@@ -53,19 +64,16 @@ class Job:
         if not self.tiers:
             chosen = set(default)
             if len(known) > 1:
-                others = [name for name in known if name not in chosen]
-                self.notes.append(
-                    f"Read {some([name for name in known if name in chosen], 20)}"
-                    + (f", but not {some(others, 20)}" if others else "")
-                    + ". Choose with --tier."
-                )
+                read = some([name for name in known if name in chosen], 20)
+                unread = some([name for name in known if name not in chosen], 20)
+                tiers = f"{read}, but not {unread}" if unread else read
+                self.notes.append(f"Read {tiers}. Choose with --tier.")
             return chosen
         chosen = set()
         for wanted in self.tiers:
             key = wanted.strip().casefold()
-            found = [name for name in known if name.strip().casefold() == key] or [
-                name for name in known if fnmatchcase(name.strip().casefold(), key)
-            ]
+            equal = [name for name in known if name.strip().casefold() == key]
+            found = equal or [name for name in known if fnmatchcase(name.strip().casefold(), key)]
             if not found:
                 raise InputError(f"{self.source} has no tier {wanted}{suggestion(wanted, known)}")
             chosen.update(found)
@@ -85,7 +93,11 @@ class Format:
 
 def with_suffix(suffix: str) -> Callable[[Job], list[Path]]:
     """Finds files by their suffix, or by that bare name, which Kaldi recipes use."""
-    return lambda job: [p for p in job.files if p.name.casefold().rpartition(".")[2] == suffix]
+
+    def find(job: Job) -> list[Path]:
+        return [path for path in job.files if path.name.casefold().rpartition(".")[2] == suffix]
+
+    return find
 
 
 def head(path: Path) -> str:

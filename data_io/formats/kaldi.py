@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.manifest import PART_NAMES
+from eartune.data_io.corpora.part_names import part_in
 from eartune.data_io.errors import InputError, raise_problems, some
 from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
@@ -46,24 +46,27 @@ def _read(job: Job, paths: list[Path]) -> pd.DataFrame:
 def _read_folder(job: Job, folder: Path, commands: list[str]) -> pd.DataFrame:
     if not (folder / "wav.scp").is_file():
         raise InputError(f"{folder} has no wav.scp")
-    files, channels = {}, {}
+    files = {}
+    channels = {}
     for recording, entry in _pairs(folder / "wav.scp").items():
-        name, channel = entry, ""
+        name = entry
+        channel = ""
         if entry.endswith("|"):
             # Not RECORDING.wav, which may be the very file that the command alters.
             name, channel = decoded_file(entry) or (f"{recording}-piped", "")
             if name == f"{recording}-piped" and not job.recordings.find(name, folder):
                 commands.append(recording)
-        files[recording], channels[recording] = job.recordings.locate(name, folder), channel
+        files[recording] = job.recordings.locate(name, folder)
+        channels[recording] = channel
     if (folder / "segments").is_file():
         rows = _segments(folder / "segments", files)
     else:
         rows = pd.DataFrame({"utterance": list(files), "recording": list(files)})
     rows["file"] = rows["recording"].map(files)
     rows["channel"] = rows["recording"].map(channels)
-    if "own_channel" in rows:
-        own = rows.pop("own_channel")
-        rows["channel"] = rows["channel"].where(rows["channel"] != "", own)
+    if "segment_channel" in rows:
+        of_segment = rows.pop("segment_channel")
+        rows["channel"] = rows["channel"].where(rows["channel"] != "", of_segment)
     if (folder / "text").is_file():
         rows["text"] = rows["utterance"].map(_pairs(folder / "text"))
     for prefix, key in (("utt", "utterance"), ("spk", "speaker")):
@@ -71,23 +74,24 @@ def _read_folder(job: Job, folder: Path, commands: list[str]) -> pd.DataFrame:
             column = _COLUMNS.get(path.name[4:], path.name[4:])
             if key in rows and column not in (*rows, "utt") and not path.suffix:
                 rows[column] = rows[key].map(_pairs(path))
-    words = re.findall("[a-z]+", folder.name.casefold())
-    parts = {PART_NAMES.get(word) for word in words} - {None}
+    part = part_in(folder.name)
     # One folder alone is a corpus to be split, whatever its name.
-    return (
-        rows.assign(split=parts.pop()) if len(parts) == 1 and job.source in folder.parents else rows
-    )
+    if part and job.source in folder.parents:
+        rows["split"] = part
+    return rows
 
 
 def _segments(path: Path, recordings: Iterable[str]) -> pd.DataFrame:
     records = {number: line.split() for number, line in numbered_lines(path)}
     for fields in records.values():
-        if fields[3:] and re.fullmatch(r"-1(\.0*)?", fields[3]):  # to the recording's end
+        if fields[3:] and re.fullmatch(r"-1(\.0*)?", fields[3]):  # It runs to the recording's end.
             fields[3] = ""
-    names = ["utterance", "recording", "start", "end", "own_channel"]
+    names = ["utterance", "recording", "start", "end", "segment_channel"]
     rows = timed_rows(path, records, names, needed=2)
     unknown = rows["recording"][~rows["recording"].isin(list(recordings))]
-    raise_problems(path, [(n, f"wav.scp has no recording {name}") for n, name in unknown.items()])
+    raise_problems(
+        path, [(row, f"wav.scp has no recording {name}") for row, name in unknown.items()]
+    )
     return rows
 
 
@@ -113,7 +117,8 @@ def decoded_file(command: str) -> tuple[str, str] | None:
         stages = [shlex.split(stage) for stage in command.rstrip("| ").split("|")]
     except ValueError:
         return None
-    operands, channel = [], ""
+    operands = []
+    channel = ""
     for stage in stages:
         arguments = iter(stage)
         program = Path(next(arguments, "")).name

@@ -31,16 +31,19 @@ def timed_rows(path: Path, records: Records, names: Sequence[str], *, needed: in
         for number, fields in records.items()
         if len(fields) < needed
     ]
-    whole = {
-        n: [*f, *[""] * len(names)][: len(names)] for n, f in records.items() if f[needed - 1 :]
+    padding = [""] * len(names)
+    complete = {
+        number: [*fields, *padding][: len(names)]
+        for number, fields in records.items()
+        if len(fields) >= needed
     }
-    cells = pd.DataFrame(list(whole.values()), list(whole), list(names), dtype="str")
+    cells = pd.DataFrame(list(complete.values()), list(complete), list(names), dtype="str")
     table = Table(path, cells, problems, comma_is_decimal=True)
     rows = with_seconds(table)
     if names.index("start") < needed:
         reported = {number for number, _ in problems}
         untimed = rows.index[rows["start"].isna() | rows["end"].isna()]
-        problems += [(n, "has no start or no end") for n in untimed if n not in reported]
+        problems += [(row, "has no start or no end") for row in untimed if row not in reported]
     raise_problems(path, problems)
     return rows
 
@@ -52,7 +55,8 @@ def with_seconds(table: Table) -> pd.DataFrame:
         end = (start + table.seconds("duration")).round(9)
         cells = table.cells.drop(columns="duration")
     else:
-        end, cells = table.seconds("end"), table.cells
+        end = table.seconds("end")
+        cells = table.cells
     table.problems += [
         (number, f"end ({end[number]:g}) is before start ({start[number]:g})")
         for number in start.index[end < start]

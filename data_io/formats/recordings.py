@@ -2,17 +2,12 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from eartune.data_io.audio.signals import is_audio
+from eartune.data_io.audio.folders import AudioIndex
+from eartune.data_io.audio.signals import format_rank, is_audio, is_video
 from eartune.data_io.errors import InputError
-
-
-def audio_stem(path: Path) -> str:
-    """The name without an audio suffix; `ES2002a.Mix-Headset` has none."""
-    return path.stem if is_audio(path) else path.name
 
 
 class Recordings:
@@ -21,12 +16,8 @@ class Recordings:
     def __init__(self, files: Iterable[Path], folder: Path | None = None) -> None:
         self.absent: set[str] = set()
         self._folder = folder
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        self._folder_names: set[str] = set()
+        self._index = AudioIndex(files)
         self._located: dict[tuple[str, Path], str] = {}
-        for path in filter(is_audio, files):
-            self._by_stem[path.stem.casefold()].append(path)
-            self._folder_names.add(path.parent.name)
 
     def locate(self, name: str, beside: Path) -> str:
         """The audio for a path or recording name given in a file in the folder `beside`.
@@ -54,10 +45,9 @@ class Recordings:
                 if os.path.isfile(root / given):  # noqa: PTH113 (Path raises on overlong names)
                     return root / given
         wanted = (beside / given).parent
-        candidates = self._by_stem.get(audio_stem(given).casefold(), [])
-        if wanted.name in self._folder_names:
-            # anna/01.wav is no stand-in for a missing ben/01.wav.
-            candidates = [path for path in candidates if path.parent.name == wanted.name]
+        candidates = self._index.candidates(given.name, wanted.name)
+        if not is_video(given):
+            candidates = [path for path in candidates if not is_video(path)] or candidates
         if len(candidates) < 2:
             return next(iter(candidates), None)
         shared = [len(set(path.parent.parts) & set(wanted.parts)) for path in candidates]
@@ -68,7 +58,7 @@ class Recordings:
                 f"the audio for {name} could be {nearest[0]} or {rivals[0]}; "
                 "name the right folder with --audio"
             )
-        return min(nearest, key=lambda path: path.suffix.casefold() not in (".wav", ".flac"))
+        return min(nearest, key=format_rank)
 
 
 def _as_path(name: str) -> Path:

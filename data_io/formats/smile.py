@@ -5,7 +5,6 @@ are not valid ARFF, so the header is read here. It often writes one file for eac
 row of 6,373 features, so values are parsed by row rather than by column.
 """
 
-import csv
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
@@ -21,12 +20,18 @@ from eartune.data_io.errors import InputError, Problem, raise_problems, some
 from eartune.data_io.formats.job import Format, Job, head
 from eartune.data_io.formats.lines import numbered_lines, with_seconds
 from eartune.data_io.tables.cells import Doubles, is_missing, parse_numbers, parse_plain
+from eartune.data_io.tables.headers import header_key
 from eartune.data_io.tables.sheets import read_sheets
-from eartune.data_io.tables.table import Table, header_key
+from eartune.data_io.tables.table import Table
 
 _FEATURE = re.compile("_sma|PerSec|SegmentLength|SoundLevel|__Turn_", re.IGNORECASE)
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""")
-_OURS = {"name": "name", "file": "file", "start": "start", "frametime": "start", "end": "end"}
+_ARFF_VALUE = re.compile(
+    r"""\s*(?:'((?:\\.|''|[^'\\])*)'\s*|"((?:\\.|[^"\\])*)"\s*|([^,]*))(?:,|\Z)"""
+)
+# Other backslashes stay, since some programs write Windows paths without escaping them.
+_ARFF_ESCAPE = re.compile(r"""\\(['"\\%])""")
+_OUR_NAMES = {"name": "name", "file": "file", "start": "start", "frametime": "start", "end": "end"}
 _HEADER_WITHIN = 20
 
 
@@ -39,13 +44,20 @@ class _Rows(NamedTuple):
 
 def _find_arff(job: Job) -> list[Path]:
     # SMILExtract's -O option writes ARFF whatever the suffix.
-    files = (path for path in job.files if path.suffix.casefold() in (".arff", ".csv"))
-    return [p for p in files if p.suffix.casefold() == ".arff" or "@relation" in head(p).lower()]
+    return [
+        path
+        for path in job.files
+        if path.suffix.casefold() == ".arff"
+        or (path.suffix.casefold() == ".csv" and "@relation" in head(path).lower())
+    ]
 
 
 def _find_csv(job: Job) -> list[Path]:
-    heads = ((p, head(p)) for p in job.files if p.suffix.casefold() in (".csv", ".tsv"))
-    return [p for p, text in heads if len(_FEATURE.findall(text)) > 1 and "@relation" not in text]
+    def has_features(text: str) -> bool:
+        return len(_FEATURE.findall(text)) > 1 and "@relation" not in text
+
+    tables = [path for path in job.files if path.suffix.casefold() in (".csv", ".tsv")]
+    return [path for path in tables if has_features(head(path))]
 
 
 def _arff(path: Path) -> _Rows:
@@ -61,17 +73,35 @@ def _arff(path: Path) -> _Rows:
     # The last attribute is the class, unless openSMILE was told to write none.
     if not _FEATURE.search(names[-1]) and "label" not in names:
         names[-1] = "label"
-    rows = (
-        (n, next(csv.reader([line], quotechar="'", skipinitialspace=True))) for n, line in lines
-    )
-    return _Rows(tuple(names), rows)
+    return _Rows(tuple(names), ((number, _arff_values(line)) for number, line in lines))
+
+
+def _arff_values(line: str) -> list[str]:
+    r"""The values of a data line, which may stand in either kind of quotes.
+
+    >>> _arff_values(r"'O\'Brien, P.wav', 1.5")
+    ["O'Brien, P.wav", '1.5']
+    """
+    values: list[str] = []
+    for match in _ARFF_VALUE.finditer(line):
+        single, double, bare = match.groups()
+        if bare is None:
+            quoted = double if single is None else single
+            values.append(
+                _ARFF_ESCAPE.sub(r"\1", quoted) if "\\" in quoted else quoted.replace("''", "'")
+            )
+        else:
+            values.append(bare)
+        if not match[0].endswith(","):
+            break
+    return values
 
 
 def _csv(path: Path) -> _Rows:
     """The table under the row with the most feature names, whatever the separator."""
     candidates = []
     for sheet in read_sheets(path):
-        top = enumerate(islice(sheet.rows(True), _HEADER_WITHIN), 1)
+        top = islice(sheet.numbered_rows(), _HEADER_WITHIN)
         for number, cells in top:
             if len(cells) > 1 and _FEATURE.search(" ".join(cells)):
                 candidates.append((sheet, number, cells))
@@ -79,7 +109,7 @@ def _csv(path: Path) -> _Rows:
     if not candidates:
         raise InputError(f"{path} has no column with the name of an openSMILE feature")
     sheet, header, names = max(candidates, key=lambda candidate: len(candidate[2]))
-    below = islice(enumerate(sheet.rows(True), 1), header, None)
+    below = islice(sheet.numbered_rows(), header, None)
     rows = ((number, cells) for number, cells in below if cells != names and "".join(cells).strip())
     return _Rows(tuple(names), rows, sheet.separator == ";")
 
@@ -87,9 +117,13 @@ def _csv(path: Path) -> _Rows:
 @lru_cache(maxsize=1)
 def _columns(names: tuple[str, ...]) -> tuple[dict[str, int], dict[str, int]]:
     """The positions of the features, and of the other columns, by name."""
-    places = {name.strip(): at for at, name in enumerate(names) if name.strip()}
-    features = {name: at for name, at in places.items() if _FEATURE.search(name)}
-    others = {_OURS.get(header_key(n), n): at for n, at in places.items() if n not in features}
+    features = {}
+    others = {}
+    for position, name in enumerate(map(str.strip, names)):
+        if _FEATURE.search(name):
+            features[name] = position
+        elif name:
+            others[_OUR_NAMES.get(header_key(name), name)] = position
     return features, others
 
 
@@ -100,7 +134,8 @@ def _parse(path: Path, table: _Rows) -> tuple[pd.DataFrame, list[Doubles]]:
         raise InputError(f"{path} has no column with the name of an openSMILE feature")
     positions = pa.array(features.values())
     needed = max([*features.values(), *others.values()]) + 1
-    described, values = {}, []
+    described = {}
+    values = []
     problems: list[Problem] = []
     for number, cells in table.cells:
         if len(cells) < needed or "".join(cells[len(table.names) :]).strip():
@@ -110,17 +145,24 @@ def _parse(path: Path, table: _Rows) -> tuple[pd.DataFrame, list[Doubles]]:
         numbers = parse_plain(text)
         if numbers is None:
             numbers = parse_numbers(text, comma_is_decimal=table.comma_is_decimal)
-            for at in np.flatnonzero(np.isnan(numbers) & ~is_missing(text))[:1]:
-                name, cell = list(features)[at], text[at].as_py()
+            unread = np.flatnonzero(np.isnan(numbers) & ~is_missing(text))
+            if len(unread):
+                name = list(features)[unread[0]]
+                cell = text[unread[0]].as_py()
                 problems.append((number, f"{name} is {cell!r}; expected a number"))
         values.append(numbers)
-        own = (cells[at].strip(" '\"") for at in others.values())
-        described[number] = ["" if cell == "?" else cell for cell in own]
+        described[number] = [_description(cells[position]) for position in others.values()]
     rows = pd.DataFrame(list(described.values()), list(described), list(others), dtype="str")
     if {"start", "end"} <= set(rows):
         rows = with_seconds(Table(path, rows, problems, comma_is_decimal=table.comma_is_decimal))
     raise_problems(path, problems)
     return _named(rows, path), values
+
+
+def _description(cell: str) -> str:
+    """A cell that is no feature, without the quotes that SMILExtract's CSV puts around names."""
+    text = re.sub(r"""^(['"])(.*)\1$""", r"\2", cell.strip())
+    return "" if text == "?" else text
 
 
 def _named(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -134,7 +176,8 @@ def _named(rows: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def _reader(open_table: Callable[[Path], _Rows]) -> Callable[[Job, list[Path]], pd.DataFrame]:
     def read(job: Job, paths: list[Path]) -> pd.DataFrame:
-        parts, values = [], []
+        parts = []
+        values = []
         for path in paths:
             table = open_table(path)
             features = list(_columns(table.names)[0])

@@ -57,6 +57,7 @@ def make_corpus(
         "label": [overlap.label for overlap in overlaps],
         "group": [overlap.dialogue for overlap in overlaps],
         "split": [overlap.split for overlap in overlaps],
+        "fold": [""] * len(overlaps),
     }
     if recordings is None:
         text_columns["key"] = [overlap.key() for overlap in overlaps]

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-import pandas as pd
-
-from eartune.data_io.corpora.labels import canonical
-from eartune.data_io.corpora.manifest import PART_NAMES
+from eartune.data_io.corpora.part_names import read_parts
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.columns import DIALOGUE, TIMES, Names, raise_all, read_spans, require
@@ -14,7 +11,7 @@ from eartune.data_io.overlaps.examples import Overlap, make_corpus
 from eartune.data_io.overlaps.options import OverlapOptions
 from eartune.data_io.overlaps.recordings import Recordings, read_recordings
 from eartune.data_io.overlaps.words import Words, read_words
-from eartune.data_io.tables.table import Table, read_table
+from eartune.data_io.tables.table import read_table
 
 COLUMNS = {
     **DIALOGUE,
@@ -41,7 +38,7 @@ def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str]
     )
     if table.cells.empty:
         table.problems.append((None, "it lists no overlaps"))
-    named = table.cells[FILLED].assign(split=_parts(table))[require(table, FILLED)]
+    named = table.cells[FILLED].assign(split=read_parts(table))[require(table, FILLED)]
     spans = read_spans(table, longest=LONGEST_USUAL_OVERLAP)
     rows = named.join(spans, how="inner").assign(row=lambda rows: rows.index)
     overlaps = list(map(Overlap, *(rows[field].tolist() for field in Overlap._fields)))
@@ -56,16 +53,6 @@ def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str]
         table.problems += [(overlap.row, fault) for fault in dict.fromkeys(faults)]
     raise_all(table, word_table, recording_table)
     return make_corpus(name, options.overlaps, overlaps, table.cells, words, recordings, options)
-
-
-def _parts(table: Table) -> pd.Series:
-    typed = table.cells.get("split", pd.Series("", table.cells.index, dtype="str"))
-    parts = typed.map(lambda cell: PART_NAMES.get(canonical(cell)))
-    table.problems += [
-        (row, f"split is {cell!r}; expected train, dev or test")
-        for row, cell in typed[parts.isna()].items()
-    ]
-    return parts
 
 
 def _timing_faults(overlap: Overlap, recordings: Recordings) -> Iterator[str]:

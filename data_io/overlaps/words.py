@@ -4,7 +4,8 @@ from pathlib import Path
 
 from eartune.data_io.overlaps.columns import DIALOGUE, SPEAKER, TIMES, Names, read_spans, require
 from eartune.data_io.overlaps.cutting import Speech, Word
-from eartune.data_io.tables.table import Table, header_key, read_table
+from eartune.data_io.tables.headers import header_key
+from eartune.data_io.tables.table import Table, read_table
 
 COLUMNS = {**DIALOGUE, **SPEAKER, **TIMES, "word": ("token", "text")}
 LONGEST_USUAL_WORD = 10.0

@@ -1,10 +1,10 @@
-"""The rows of a text table or a workbook, before anything is known about its columns."""
+"""The rows of a table's file, in any of its forms, before anything is known about its columns."""
 
-import csv
 import datetime
-import io
+import json
 import math
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,22 +13,34 @@ import charset_normalizer
 
 from eartune.data_io.errors import InputError, did_you_mean
 from eartune.data_io.limits import MAX_TABLE_BYTES
+from eartune.data_io.tables.delimited import delimited_rows
+from eartune.data_io.tables.records import json_rows, parquet_rows
 
+TABLE_SUFFIXES = frozenset({
+    ".csv", ".tsv", ".tab", ".txt", ".psv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods",
+    ".json", ".jsonl", ".ndjson", ".parquet",
+})  # fmt: skip
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
 _SEPARATORS = ",;\t|"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_SIGNATURE = b"PAR1"
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """One way to read a file: a workbook's sheet, or the text cut at one separator.
+    """One way to read a file, such as a workbook's sheet, or the text cut at one separator."""
 
-    `rows(lenient)` starts again at the top. A strict reading raises `csv.Error` at a stray quote.
-    """
-
-    rows: Callable[[bool], Iterator[list[str]]]
+    rows: Callable[[], Iterator[list[str]]]
+    """Each call starts again at the top."""
     name: str = ""
     separator: str = ""
+    has_schema: bool = False
+    """The first row holds the columns' names, and it is no row of the user's file."""
+
+    def numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        """The rows, with the numbers that they have in the user's file."""
+        return enumerate(self.rows(), 0 if self.has_schema else 1)
 
 
 def read_text(path: Path) -> str:
@@ -44,10 +56,17 @@ def read_text(path: Path) -> str:
 
 
 def read_sheets(path: Path) -> list[Sheet]:
-    if _read_bytes(path, 4).startswith(_WORKBOOK_SIGNATURES):
+    """The ways to read this file. Its content tells its form, whatever its suffix."""
+    signature = _read_bytes(path, 4)
+    if signature in _WORKBOOK_SIGNATURES:
         return _workbook(path)
-    data = read_text(path).encode()
-    return [Sheet(partial(_records, data, mark), separator=mark) for mark in _SEPARATORS]
+    if signature == _PARQUET_SIGNATURE:
+        return [Sheet(lambda: _as_text(parquet_rows(path)), has_schema=True)]
+    text = read_text(path)
+    if _JSON_START.match(text):
+        return [Sheet(partial(_as_text, json_rows(path, text)), has_schema=True)]
+    utf8 = text.encode()  # A text stream would take four bytes for each character.
+    return [Sheet(partial(delimited_rows, utf8, mark), separator=mark) for mark in _SEPARATORS]
 
 
 def _read_bytes(path: Path, count: int = -1) -> bytes:
@@ -63,53 +82,40 @@ def _read_bytes(path: Path, count: int = -1) -> bytes:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
 
 
-def _records(data: bytes, separator: str, lenient: bool) -> Iterator[list[str]]:
-    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    if not lenient:
-        return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    return (_record(line, separator) for line in lines)
-
-
-def _record(line: str, separator: str) -> list[str]:
-    """A line on its own, so that a stray quote in a transcript cannot swallow the rows below."""
-    line = line.rstrip("\r\n")
-    for text in (line, line.replace(f'" {separator}', f'"{separator}').rstrip(" ")):
-        try:
-            return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
-        except csv.Error:
-            continue
-    return line.split(separator)
-
-
 def _workbook(path: Path) -> list[Sheet]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-    def rows(cells: list[list[object]], lenient: bool) -> Iterator[list[str]]:
-        return ([_cell_text(cell) for cell in row] for row in cells)
-
+    sheets = []
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        grids: dict[str, list[list[object]]] = {
-            sheet.name: [
-                list(row)
-                for row in book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
-                    skip_empty_area=False
-                )
-            ]
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-        }
+        for entry in book.sheets_metadata:
+            if entry.visible == SheetVisibleEnum.Visible and entry.typ == SheetTypeEnum.WorkSheet:
+                sheet = book.get_sheet_by_name(entry.name, load_merged_cells=False)
+                cells = sheet.to_python(skip_empty_area=False)
+                sheets.append(Sheet(partial(_as_text, cells), name=entry.name))
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
-    return [Sheet(partial(rows, cells), name=name) for name, cells in grids.items()]
+    return sheets
+
+
+def _as_text(rows: Iterable[Sequence[object]]) -> Iterator[list[str]]:
+    return ([_cell_text(cell) for cell in row] for row in rows)
 
 
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
     if isinstance(cell, bool):
         return str(cell).upper()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.timedelta):
         return str(cell.total_seconds())
+    if isinstance(cell, dict) and "path" in cell:
+        return _cell_text(cell["path"])  # This is how Hugging Face stores an audio column.
+    if isinstance(cell, dict | list):
+        return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)

@@ -197,3 +197,9 @@ def test_silence_and_equal_texts_are_no_duplicates(folder):
     assert keyed("aab") == keyed("baa")
     assert keyed("aab").keys() == keyed("bbb").keys()
     assert len(keyed("aab")) == 3
+
+
+def test_a_cache_that_cannot_be_written_does_not_stop_reading(folder):
+    # A file where the folder should be stops even a user who may write anywhere.
+    (folder / "memory").write_text("")
+    assert load(folder, "file,label\naudio/a.wav,x\n").examples["seconds"].tolist() == [1]

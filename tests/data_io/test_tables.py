@@ -130,6 +130,42 @@ def test_a_columns_other_cells_tell_what_a_comma_means(path, cells, values):
     assert not table.problems
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_quotes_that_open_and_close_in_different_rows_swallow_none(path, separator):
+    texts = ['"It opens', "plain", 'and closes"', "last"]
+    lines = [f"{number}.wav,{text},yes\n" for number, text in enumerate(texts)]
+    table = read(path, "".join(["file,text,label\n", *lines]).replace(",", separator))
+    assert table.cells["text"].to_dict() == dict(enumerate(texts, 2))
+
+
+def test_a_cell_of_several_lines_stays_whole_beside_a_stray_quote(path):
+    table = read(path, 'file,text\na.wav,"No" she said\nb.wav,"Well,\nyes, and no"\nc.wav,so\n')
+    assert table.cells["text"].tolist() == ['"No" she said', "Well,\nyes, and no", "so"]
+
+
+def test_quotes_in_two_columns_of_a_tsv_shift_no_cells(path):
+    table = read(path, 'file\ttext\tnote\tlabel\na.wav\t"so\tloud"\tjoy\n')
+    assert table.cells["label"].tolist() == ["joy"]
+
+
+@pytest.mark.parametrize("form", ["lines", "list", "parquet"])
+def test_json_and_parquet_read_like_text(path, form):
+    frame = pd.DataFrame(EXPECTED, columns=["path", "emotion", "speaker", "start"])
+    if form == "parquet":
+        audio = [{"bytes": b"RIFF", "path": name} for name in frame["path"]]
+        frame.assign(path=audio).to_parquet(path)
+    else:
+        frame.to_json(path, orient="records", lines=form == "lines")
+    table = read_table(path, COLUMNS)
+    assert content(table) == EXPECTED
+    assert table.cells.index.tolist() == [1, 2]
+
+
+def test_a_broken_json_line_is_named(path):
+    with pytest.raises(InputError, match=r"row 3 +expected one JSON object"):
+        read(path, '{"file": "a"}\n\n{"file": \n')
+
+
 def test_an_ambiguous_number_is_not_guessed(path):
     table = read(path, 'file,start\na,"1,250"\n')
     assert table.numbers("start").isna().all()

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from praatio.textgrid import openTextgrid
+from praatio.textgrid import IntervalTier, PointTier, Textgrid, openTextgrid
 
 from eartune.data_io.errors import InputError
 from eartune.data_io.formats.textgrid import write_textgrid
@@ -126,3 +126,42 @@ def test_audacity_labels_may_have_been_through_a_spreadsheet(write, run, line):
     assert run(write({"a.txt": line}))[1].values.tolist() == [
         ["source/a.wav", "so sad", "0.5", "2.0"]
     ]
+
+
+@pytest.mark.parametrize("speaker", ["Speaker A", "Speaker 1"])
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("a.rttm", "SPEAKER team call 1 0.50 1.25 <NA> <NA> {} <NA> <NA>"),
+        ("a.rttm", "SPEAKER\tteam call\t1\t0.50\t1.25\t<NA>\t<NA>\t{}\t0.9"),
+        ("a.stm", "team call 1 {} 0.50 1.75 well 2 4 6"),
+        ("a.ctm", "team call 1 0.50 1.25 {}x 0.9"),
+    ],
+)
+def test_a_space_in_a_name_shifts_no_field(write, run, name, line, speaker):
+    _, rows = run(write({name: line.format(speaker), "team call.wav": ""}))
+    assert rows[["file", "start", "end"]].values.tolist() == [
+        ["source/team call.wav", "0.5", "1.75"]
+    ]
+    assert (rows.label[0][:-1] if name == "a.ctm" else rows.speaker[0]) == speaker
+
+
+@pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_textgrids_signs_and_labels_are_read_as_praat_reads_them(tmp_path, run, form, encoding):
+    labels = ["that item [laugh]", "IntervalTier", 'intervals [2]: "é" ! 5']
+    grid = Textgrid()
+    grid.addTier(PointTier("no points", [], -1, 3))
+    grid.addTier(PointTier("points", [(1, "peak")], -1, 3))
+    entries = [(-1, -0.5, "before"), (-0.5, 1, labels[0]), (1, 2, labels[1]), (2.5, 3, labels[2])]
+    grid.addTier(IntervalTier("talk", entries, -1, 3))
+    path = tmp_path / "a.TextGrid"
+    grid.save(path, form, includeBlankSpaces=True)
+    text = path.read_text("utf-8")
+    path.write_text(text, encoding)
+    _, rows = run(path)
+    assert rows.label.tolist() == labels
+    assert rows.start.astype(float).tolist() == [0, 1, 2.5]
+    path.write_text(text[: text.index("2.5")], encoding)
+    with pytest.raises(InputError, match="not a readable TextGrid"):
+        run(path)

@@ -47,6 +47,46 @@ def test_a_pattern_takes_fields_from_names(write, run, pattern, name, label, spe
     assert "Left out what does not fit the pattern: z.wav." in imported.notes
 
 
+@pytest.mark.parametrize("folder", ["fold", "Session ", "Actor_0"])
+def test_numbered_folds_and_speakers_are_not_taken_for_classes(write, run, folder):
+    source = write([f"{folder}1/10-3-0.wav", f"{folder}2/20-5-0.wav"])
+    with pytest.raises(InputError, match="look like folds"):
+        run(source)
+    assert run(source, pattern="{fold}/*-{label}-*")[0].classes == {"3": 1, "5": 1}
+    assert len(run(source, pattern="{label}/*")[0].classes) == 2
+
+
+def test_files_that_are_no_audio_are_named(write, run):
+    imported, _ = run(write(["sad/1.wav", "glad/1.mkv", "glad/2.xyz"]))
+    assert imported.rows == 2
+    assert "2.xyz" in imported.notes[0]
+
+
+def test_crema_d_is_read_from_its_wav_files(write, run):
+    copies = ["AudioMP3/{}.mp3", "AudioWAV/{}.wav", "VideoFlash/{}.flv"]
+    imported, rows = run(write([copy.format("1001_IEO_ANG_HI") for copy in copies]))
+    assert imported.format == "crema-d"
+    assert rows.values.tolist() == [
+        ["source/AudioWAV/1001_IEO_ANG_HI.wav", "anger", "1001", "IEO", "high"]
+    ]
+
+
+def test_iemocap_gives_each_turns_file_and_its_true_speaker(write, run):
+    evaluation = (
+        "% [START_TIME - END_TIME] TURN_NAME EMOTION [V, A, D]\n\n"
+        "[6.2000 - 8.2000]\tSes09F_impro01_M000\tneu\t[2.5000, 3.0000, 2.0000]\n"
+        "C-E2:\tNeutral;\t()\nA-E3:\tval 3; act 2; dom  2;\t()\n\n"
+        "[9.0000 - 9.9000]\tSes09F_impro01_F000\txxx\t[2.5000, 2.5000, 2.5000]\n"
+    )
+    turn = "Session9/sentences/wav/Ses09F_impro01/Ses09F_impro01_M000.wav"
+    source = write({"Session9/dialog/EmoEvaluation/Ses09F_impro01.txt": evaluation, turn: ""})
+    _, rows = run(source)
+    assert rows[["file", "label", "speaker", "activation"]].values.tolist() == [
+        [f"source/{turn}", "neu", "Ses09M", "3.0000"]
+    ]
+    assert "start" not in rows
+
+
 def test_a_second_copy_of_ravdess_is_left_out(write, run):
     name = "Actor_02/03-01-05-02-01-01-02.wav"
     _, rows = run(write([name, f"audio_speech_actors_01-24/{name}"]))

@@ -98,3 +98,18 @@ def test_arff_rows_are_checked_and_other_targets_are_no_features(write, run):
     assert rows.values.tolist() == [["x, y", "not sad", "0.5", ""]]
     with pytest.raises(InputError, match=r"(?s)row 8 +a_sma is 'loud'.*row 9 +has 2 values"):
         run(write({"a.arff": text + "x,loud,1,sad\nx,1\n"}))
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        (r"'O\'Brien.wav'", "O'Brien.wav"),
+        ("'O''Brien.wav'", "O'Brien.wav"),
+        ('"a, b.wav"', "a, b.wav"),
+        (r"'C:\\talks\new.wav'", r"C:\talks\new.wav"),
+    ],
+)
+def test_arff_values_follow_arffs_own_quoting(write, run, written, name):
+    header = "@relation x\n@attribute name string\n@attribute a_sma numeric\n@attribute c {y}\n"
+    _, rows = run(write({"a.arff": f"{header}@data\n{written},1,y\n"}))
+    assert rows.values.tolist() == [[name, "y", "1.0"]]
