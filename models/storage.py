@@ -16,6 +16,7 @@ from eartune.features.normalisation import Scaler
 from eartune.features.preprocessing import Preprocessor
 from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
+from eartune.models.familiarity import Familiarity
 from eartune.models.member import Member
 from eartune.models.record import Record
 
@@ -110,6 +111,8 @@ def _classifier(stored: dict[str, Any]) -> Classifier:
     stored["frontend"] = Frontend(**stored["frontend"])
     stored["members"] = [_member(member, model_format) for member in stored["members"]]
     stored["record"] = Record(**stored["record"])
+    if stored.get("familiarity") is not None:
+        stored["familiarity"] = Familiarity.from_stored(stored["familiarity"])
     return Classifier(**stored)
 
 

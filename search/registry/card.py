@@ -16,12 +16,13 @@ METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
 
 
 def model_card(classifier: Classifier) -> str:
-    """The card in Markdown. The licence stands early, since a long card is cut short in the registry."""
+    """The card, in Markdown. The licence stands early, since the registry cuts a long card."""
     record = classifier.record
     families = sorted({member.family for member in classifier.members})
     sections = {
         "Licence": _licence(classifier),
         "Scores": _scores(classifier),
+        "What the checks found": _findings(classifier),
         "Data and split": _data(classifier),
         "Settings": _settings(classifier),
         "Versions": _pairs(
@@ -40,7 +41,7 @@ def model_card(classifier: Classifier) -> str:
         f"Dev {score}: {_listed(families)} on {_listed(list(classifier.frontend.sets))}.",
         f"This is a version of {_text(record.corpus)}.{_text(record.task)}.",
         f"Classes: {_listed(classifier.classes)}. Input: {_listed(Columns.of(classifier).names)}.",
-        *(f"## {title}\n\n{text}" for title, text in sections.items()),
+        *(f"## {title}\n\n{text}" for title, text in sections.items() if text),
     ]
     return "\n\n".join(lines) + "\n"
 
@@ -64,11 +65,18 @@ def _licence(classifier: Classifier) -> str:
 def _scores(classifier: Classifier) -> str:
     record = classifier.record
     basis = f"pooled over {record.folds} folds" if record.folds > 1 else "in the dev part"
+    if record.examples["test"]:
+        held_out = "No test example was used: `eartune evaluate` gives the held-out figure."
+    else:
+        held_out = "The study had no test part: give `eartune evaluate` a manifest of new speakers."
     return (
         f"The dev score comes from {len(record.dev_examples)} examples {basis}. The model was "
-        "chosen for that score, so expect less on new data. No test example was used: "
-        "`eartune evaluate` gives the held-out figure."
+        f"chosen for that score, so expect less on new data. {held_out}"
     )
+
+
+def _findings(classifier: Classifier) -> str:
+    return "\n".join(f"- {_text(finding.message)}." for finding in classifier.record.findings)
 
 
 def _data(classifier: Classifier) -> str:
@@ -83,9 +91,11 @@ def _data(classifier: Classifier) -> str:
         lines[0] += f" The study also used {_listed(others)}."
     lines.append("")
     for part in PARTS:
-        groups = f", {record.unit}s {_listed(record.groups[part])}" if has_groups else ""
         count = record.examples[part]
-        lines.append(f"- {part}: {count} examples{groups}" if count else f"- {part}: none")
+        line = f"- {part}: {count} examples" if count else f"- {part}: none"
+        if count and has_groups:
+            line += f", {record.unit}s {_listed(record.groups[part])}"
+        lines.append(line)
     return "\n".join(lines)
 
 
@@ -120,7 +130,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _text(value: object) -> str:
-    r"""On one line, and never read as Markdown or HTML. An underscore inside a word is neither.
+    r"""A value on one line, escaped so that it is never read as Markdown or HTML.
 
     >>> print(_text("<b>mixup_k</b> [a](b)"))
     \<b\>mixup_k\</b\> \[a\](b)

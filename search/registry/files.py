@@ -19,6 +19,7 @@ from urllib.request import url2pathname
 import numpy as np
 
 from eartune.models.classifier import Classifier
+from eartune.models.family import Weights
 from eartune.models.storage import (
     CHECKSUMS,
     DESCRIPTION,
@@ -70,7 +71,7 @@ class VersionFiles:
                 folder = self._fetch(location, Path(scratch, "stored"))
                 classifier = load_classifier(folder / DATA)
                 _check_record(version, classifier, folder)
-                if version.is_from_first_release and len(version.trials) > 1:
+                if len(version.trials) > 1 and not (folder / DATA / CHECKSUMS).exists():
                     _check_weights(classifier, self._checkpoints(version, location))
             except DamagedModel as damage:
                 folder = Path(scratch, "restored")
@@ -111,17 +112,19 @@ class VersionFiles:
             raise
 
     def _checkpoints(self, version: Version, location: str) -> dict[int, Classifier]:
-        """Those of the version's checkpoints that remain, by trial."""
+        """The checkpoints that remain of the version's study and corpus, by trial."""
         study = file_name(f"{version.tags['study']} {version.study_id}")
         found = {}
-        for number in version.trials:
-            for folder in (self._home.path / "checkpoints" / study / str(number)).glob("*"):
-                with suppress(DamagedModel):
-                    checkpoint = load_classifier(folder)
-                    # A copy may have any name, but the place of its files tells its corpus.
-                    name = f"{checkpoint.record.corpus}.{checkpoint.record.task}"
-                    if location.rpartition("/")[2].startswith(file_name(name)):
-                        found[number] = checkpoint
+        for folder in (self._home.path / "checkpoints" / study).glob("[0-9]*/*"):
+            # One that a later release trained again is not what the version was made from.
+            if version.is_from_first_release and (folder / CHECKSUMS).exists():
+                continue
+            with suppress(DamagedModel):
+                checkpoint = load_classifier(folder)
+                # A copy may have any name, but the place of its files tells its corpus.
+                name = f"{checkpoint.record.corpus}.{checkpoint.record.task}"
+                if location.rpartition("/")[2].startswith(file_name(name)):
+                    found[checkpoint.record.trial] = checkpoint
         return found
 
     def _restore(
@@ -134,7 +137,7 @@ class VersionFiles:
             raise DamagedModel(
                 f"{refusal} this home has no checkpoint of trial {', '.join(gone)}. {advice}"
             )
-        classifier = _rebuilt(version, list(checkpoints.values()))
+        classifier = _rebuilt(version, [checkpoints[number] for number in version.trials])
         package(classifier, folder)
         try:
             _check_record(version, classifier, folder)
@@ -190,15 +193,26 @@ def _check_record(version: Version, classifier: Classifier, folder: Path) -> Non
 
 
 def _check_weights(ensemble: Classifier, checkpoints: dict[int, Classifier]) -> None:
-    """Without checksums, only the checkpoints show one ensemble's arrays under another's record."""
+    """Without checksums, only the checkpoints show one ensemble's arrays under another's record.
+
+    Differing from its own checkpoint proves nothing, since that may have been trained again.
+    """
     record = ensemble.record
     for position, number in enumerate([record.trial, *record.partners]):
-        if number not in checkpoints:
-            continue
-        expected = checkpoints[number].members[0].weights
         stored = ensemble.members[position * record.folds].weights
-        if not all(np.array_equal(stored[name], expected.get(name, [])) for name in stored):
-            raise DamagedModel(f"its weights are not those of trial {number}")
+        owners = [
+            trial
+            for trial, checkpoint in checkpoints.items()
+            if _are_equal(stored, checkpoint.members[0].weights)
+        ]
+        if owners and number in checkpoints and number not in owners:
+            raise DamagedModel(f"it holds the weights of trial {owners[0]} for trial {number}")
+
+
+def _are_equal(first: Weights, second: Weights) -> bool:
+    if first.keys() != second.keys():
+        return False
+    return all(np.array_equal(first[name], second[name]) for name in first)
 
 
 def _rebuilt(version: Version, checkpoints: list[Classifier]) -> Classifier:

@@ -95,8 +95,10 @@ class Registry:
             wanted = f"alias {alias}"
             found = [version for version in versions if alias in version.aliases]
             if not found and alias == CHAMPION:
-                if successors := [version for version in self.versions(name) if version.champion]:
-                    return successors[0]
+                # Listing the versions lets one of them succeed a deleted champion.
+                for version in self.versions(name):
+                    if version.champion:
+                        return version
         if found:
             return self._completed(found[0])
         if not versions:

@@ -83,8 +83,8 @@ def require_current_schema(revision: str | None, url: str, way_out: str) -> None
     is_older = revision in (*earlier, UNNUMBERED)
     message = (
         f"{url} has the schema of {'an older' if is_older else 'a newer'} MLflow than Eartune's "
-        f"{mlflow.__version__}, and was left as it is. {way_out}, or run `mlflow server` on it with "
-        "the MLflow that made it and set MLFLOW_TRACKING_URI to that server's address."
+        f"{mlflow.__version__}, and was left as it is. {way_out}, or run `mlflow server` on it "
+        "with the MLflow that made it and set MLFLOW_TRACKING_URI to that server's address."
     )
     if is_older:
         message += (
