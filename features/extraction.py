@@ -1,36 +1,42 @@
 """Getting a corpus's features: from the cache, or extracted into it on all workers."""
 
-from collections import ChainMap, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from concurrent.futures import Executor, as_completed
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio.signals import read_clip
+from eartune.data_io.audio.signals import read_clip, resample
 from eartune.data_io.corpora.survey import clip_key
-from eartune.data_io.corpus import Clip, Corpus, Indices
-from eartune.data_io.errors import EartuneError, InputError, raise_problems
+from eartune.data_io.corpus import Clip, Corpus, Floats, Indices
+from eartune.data_io.errors import EartuneError, InputError, Problem, raise_problems
+from eartune.features.augmentation.copies import Degradation
 from eartune.features.cache import Entry, Store, new_job, require_space, rows_of, writer_name
 from eartune.features.extractor import Extractor
-from eartune.features.pipeline import Signal, extract_signals
+from eartune.features.pipeline import SPEECH_FACTS, SPEECH_FACTS_WIDTH, Signal, extract_signals
 from eartune.features.rows import Rows
 from eartune.features.sets import FROM_WORDS, Frontend, kind_of, output_name
+from eartune.features.speech import Mask
 from eartune.features.words import Texts
 
 Progress = Callable[[int, int], None]
+Sides = tuple[Rows, ...]
+"""A set's rows for each clip of an example: one for utterances, two for overlaps."""
 # Few enough that the workers finish together, enough that sending them costs nothing.
 CLIPS_TO_A_TASK = 8
+# A worker holds all the clips of a task in memory.
+SECONDS_TO_A_TASK = 120
 
 
 @dataclass(frozen=True)
 class Features:
     """What was extracted for some examples."""
 
-    numeric: Mapping[str, tuple[Rows, ...]]
-    """For each numeric set, the `Rows` of each side: one for utterances, two for overlaps."""
+    numeric: Mapping[str, Sides]
     texts: Texts
     count: int
     frontend: Frontend | None = None
@@ -38,6 +44,18 @@ class Features:
 
     def __len__(self) -> int:
         return self.count
+
+    @property
+    def has_speech(self) -> Mask:
+        """Whether each example has speech. All count as speech unless the front end trims."""
+        if SPEECH_FACTS not in self.numeric:
+            return np.ones(self.count, np.bool_)
+        return self._speech_facts()[:, 0] > 0
+
+    @property
+    def bandwidth(self) -> Floats | None:
+        """Each example's occupied bandwidth in Hz; None unless the front end trims."""
+        return self._speech_facts()[:, 1] if SPEECH_FACTS in self.numeric else None
 
     def take(self, rows: Indices) -> Self:
         """The features of just these examples, in this order."""
@@ -47,106 +65,103 @@ class Features:
         texts = [self.texts[row] for row in rows] if self.texts else []
         return replace(self, numeric=numeric, texts=texts, count=len(rows))
 
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """The examples of all these parts, in order. They must have the same front end."""
+        numeric = {}
+        for name in parts[0].numeric:
+            sides = zip(*(part.numeric[name] for part in parts), strict=True)
+            numeric[name] = tuple(map(Rows.concatenate, sides))
+        texts = [text for part in parts for text in part.texts]
+        return cls(numeric, texts, sum(map(len, parts)), parts[0].frontend)
+
+    def _speech_facts(self) -> Floats:
+        (rows,) = self.numeric[SPEECH_FACTS]
+        return rows.vectors(np.arange(self.count))
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A degraded copy of each example of a corpus. Words and given columns stay as they are."""
+
+    corpus: Corpus
+    degradation: Degradation
+
+
+class _Output(NamedTuple):
+    """An extractor's name for one of its sets."""
+
+    extractor: Extractor
+    name: str
+
 
 class _Source(NamedTuple):
+    """Where the audio for one cache entry comes from."""
+
     clip: Clip
+    clip_key: str
     seconds: float
+    degradation: Degradation | None
 
 
 class _Task(NamedTuple):
-    """A few clips for one worker to extract into these stores."""
+    """A few clips for one worker to extract into these stores, by their keys there."""
 
     extractor: Extractor
     stores: Mapping[str, Store]
     sources: Mapping[str, _Source]
     job: str
 
-    def disk_bytes(self, widths: Mapping[str, int]) -> int:
-        seconds = sum(source.seconds for source in self.sources.values())
-        total = 0
-        for name, store in self.stores.items():
-            rows = len(self.sources)
-            if name in self.extractor.frames:
-                rows += round(seconds * self.extractor.frame_rate_of(name))
-            total += rows * store.row_bytes(widths[name])
-        return total
+
+class _Request:
+    """What one corpus, or its copies, needs from the cache."""
+
+    def __init__(self, examples: Corpus | Copies, frontend: Frontend) -> None:
+        self.corpus = examples.corpus if isinstance(examples, Copies) else examples
+        self.degradation = examples.degradation if isinstance(examples, Copies) else None
+        self.given = given_features(self.corpus, frontend)
+        self.outputs = _outputs(frontend, self.given)
+        self.keys: list[tuple[str, ...]] = self.corpus.examples["clip_keys"].tolist()
+        """The cache's key for each clip of each example."""
+        if self.degradation:
+            self.keys = [tuple(map(self.degradation.key, keys)) for keys in self.keys]
+
+    def sources(self, wanted: Set[str]) -> Iterator[tuple[str, _Source]]:
+        """Those of its clips that have these keys."""
+        examples = self.corpus.examples[["clips", "clip_keys", "seconds"]].itertuples(index=False)
+        for keys, (clips, clip_keys, seconds) in zip(self.keys, examples, strict=True):
+            for key, clip, original_key in zip(keys, clips, clip_keys, strict=True):
+                if key in wanted:
+                    yield key, _Source(clip, original_key, seconds, self.degradation)
 
 
 class Extraction:
-    """The features of some corpora.
+    """The features of some corpora, or of copies of them.
 
     Making one looks in the cache, and refuses work that would not fit the disk. `start` and
     `finish` do the rest, so that the caller can get on with other things in between.
     """
 
-    def __init__(self, corpora: Sequence[Corpus], frontend: Frontend) -> None:
-        self._corpora = corpora
+    def __init__(self, corpora: Sequence[Corpus | Copies], frontend: Frontend) -> None:
         self._frontend = frontend
-        self._given = [given_features(corpus, frontend) for corpus in corpora]
-        self._stores: dict[str, Store] = {}
-        self._entries: dict[str, dict[str, Entry]] = {}
-        self._missing: dict[str, dict[str, _Source]] = {}
-        for name in frontend.audio_sets:
-            if sources := self._sources(name):
-                self._look_up(name, sources)
-        missed = {key for sources in self._missing.values() for key in sources}
+        self._requests = [_Request(corpus, frontend) for corpus in corpora]
+        self._stores: dict[_Output, Store] = {}
+        self._entries: dict[_Output, dict[str, Entry]] = {}
+        self._missing: dict[_Output, set[str]] = {}
+        self._look_up()
+        missed = set[str]().union(*self._missing.values())
         self.misses = sum(
-            1
-            for corpus in corpora
-            for keys in corpus.examples.clip_keys
-            if not missed.isdisjoint(keys)
+            1 for request in self._requests for keys in request.keys if not missed.isdisjoint(keys)
         )
         """How many examples missed the cache."""
         self.disk_bytes = 0
         """About how much the cache will grow; less where clips are trimmed."""
         self._tasks: list[_Task] = []
-        for extractor in dict.fromkeys(map(frontend.extractor, self._missing)):
+        for extractor in dict.fromkeys(output.extractor for output in self._missing):
             self._plan(extractor)
-        for name in self._missing:
-            require_space(self._stores[name].folder, self.disk_bytes)
+        for output in self._missing:
+            require_space(self._stores[output].folder, self.disk_bytes)
         self._done: Iterator[tuple[str, int]] = map(_extract, self._tasks)
-
-    def _sources(self, name: str) -> dict[str, _Source]:
-        return {
-            key: _Source(clip, example.seconds)
-            for corpus, given in zip(self._corpora, self._given, strict=True)
-            if name not in given
-            for example in corpus.examples[["clip_keys", "clips", "seconds"]].itertuples()
-            for key, clip in zip(example.clip_keys, example.clips, strict=True)
-        }
-
-    def _look_up(self, name: str, sources: Mapping[str, _Source]) -> None:
-        extractor = self._frontend.extractor(name)
-        extractor.prepare()
-        self._stores[name] = Store.of(extractor, output_name(name))
-        self._entries[name] = found = self._stores[name].find(sources)
-        if missing := {key: source for key, source in sources.items() if key not in found}:
-            self._missing[name] = missing
-            self._stores[name] = self._stores[name].writable()
-
-    def _plan(self, extractor: Extractor) -> None:
-        """Add the tasks that extract the missing clips of all this extractor's sets in one pass."""
-        names = [name for name in self._stores if self._frontend.extractor(name) == extractor]
-        asked = {output_name(name): self._missing.get(name, {}) for name in names}
-        # The other sets of the pass are kept too: the next study may want the descriptors.
-        extras = [
-            name for name in extractor.outputs() if name not in (*asked, *extractor.on_demand)
-        ]
-        stores = {name: Store.of(extractor, name).writable() for name in (*asked, *extras)}
-        widths = {name: extractor.width(name) for name in stores}
-        by_sets: dict[tuple[str, ...], list[tuple[str, _Source]]] = defaultdict(list)
-        for key, source in ChainMap(*asked.values()).items():
-            lacking = [name for name, missing in asked.items() if key in missing]
-            by_sets[*lacking, *extras].append((key, source))
-        job = new_job()
-        for sets, sources in by_sets.items():
-            written = {name: stores[name] for name in sets}
-            for first in range(0, len(sources), CLIPS_TO_A_TASK):
-                task = _Task(
-                    extractor, written, dict(sources[first : first + CLIPS_TO_A_TASK]), job
-                )
-                self._tasks.append(task)
-                self.disk_bytes += task.disk_bytes(widths)
 
     def start(self, executor: Executor) -> None:
         """Hand the missing clips to workers; without this, `finish` extracts them itself."""
@@ -163,45 +178,85 @@ class Extraction:
             done += count
             if progress:
                 progress(done, total)
-        for name, missing in self._missing.items():
-            entries = self._entries[name]
-            entries.update(self._stores[name].find(missing.keys() - entries.keys(), writers))
-            if missing.keys() - entries.keys():
-                raise EartuneError(f"features vanished from {self._stores[name].folder}: run again")
-        return list(map(self._features, self._corpora, self._given))
+        for output, missing in self._missing.items():
+            store = self._stores[output]
+            entries = self._entries[output]
+            entries.update(store.find(missing - entries.keys(), writers))
+            if missing - entries.keys():
+                raise EartuneError(f"features vanished from {store.folder}: run again")
+        return [self._features(request) for request in self._requests]
 
-    def _features(self, corpus: Corpus, given: dict[str, tuple[Rows, ...]]) -> Features:
-        sides = list(zip(*corpus.examples["clip_keys"], strict=True))
+    def _look_up(self) -> None:
+        wanted: dict[_Output, set[str]] = defaultdict(set)
+        for request in self._requests:
+            for output in request.outputs.values():
+                wanted[output].update(chain.from_iterable(request.keys))
+        for output, keys in wanted.items():
+            output.extractor.prepare()
+            store = Store.of(*output)
+            self._entries[output] = store.find(keys)
+            if missing := keys - self._entries[output].keys():
+                self._missing[output] = missing
+                self._stores[output] = store.writable()
+
+    def _plan(self, extractor: Extractor) -> None:
+        """Add the tasks that extract the missing clips of all this extractor's sets in one pass."""
+        missing = {
+            output.name: keys
+            for output, keys in self._missing.items()
+            if output.extractor == extractor
+        }
+        # The other sets of the pass are kept too: the next study may want the descriptors.
+        extras = [
+            name
+            for name in extractor.outputs()
+            if name not in extractor.on_demand and (extractor, name) not in self._entries
+        ]
+        missed = set[str]().union(*missing.values())
+        sources_by_sets: dict[tuple[str, ...], dict[str, _Source]] = defaultdict(dict)
+        for request in self._requests:
+            for key, source in request.sources(missed):
+                sets = [name for name, keys in missing.items() if key in keys]
+                # Copies are many, so they get only the sets that are asked for.
+                if source.degradation is None and sets != [SPEECH_FACTS]:
+                    sets += extras
+                sources_by_sets[tuple(sets)][key] = source
+        job = new_job()
+        for names, sources in sources_by_sets.items():
+            stores = {name: Store.of(extractor, name).writable() for name in names}
+            self._tasks += [_Task(extractor, stores, batch, job) for batch in _batches(sources)]
+            self.disk_bytes += _disk_bytes(extractor, stores, sources.values())
+
+    def _features(self, request: _Request) -> Features:
+        sides = list(zip(*request.keys, strict=True))
         cached = {
-            name: tuple(rows_of(keys, entries) for keys in sides)
-            for name, entries in self._entries.items()
-            if name not in given
+            name: tuple(rows_of(keys, self._entries[output]) for keys in sides)
+            for name, output in request.outputs.items()
         }
         has_words = any(name in FROM_WORDS for name in self._frontend.sets)
-        texts = corpus.examples["texts"].tolist() if has_words else []
-        return Features(given | cached, texts, len(corpus), self._frontend)
+        texts = request.corpus.examples["texts"].tolist() if has_words else []
+        return Features(request.given | cached, texts, len(request.corpus), self._frontend)
 
 
 def features_in_memory(
     frontend: Frontend,
     signals: Sequence[Sequence[Signal]],
     texts: Texts,
-    given: Mapping[str, tuple[Rows, ...]],
+    given: Mapping[str, Sides],
 ) -> Features:
     """The features of examples that are held in memory. Nothing is cached.
 
     `signals` has an entry for each example, with its clips. The `given` sets need none.
     """
-    names_of: dict[Extractor, list[str]] = defaultdict(list)
-    for name in frontend.audio_sets:
-        if name not in given:
-            names_of[frontend.extractor(name)].append(name)
+    passes: dict[Extractor, dict[str, str]] = defaultdict(dict)
+    for name, output in _outputs(frontend, given).items():
+        passes[output.extractor][name] = output.name
     numeric = dict(given)
-    for extractor, names in names_of.items():
-        outputs = [output_name(name) for name in names]
-        sides = [extract_signals(extractor, side, outputs) for side in zip(*signals, strict=True)]
-        for name, output in zip(names, outputs, strict=True):
-            numeric[name] = tuple(Rows.of([clip[output] for clip in side]) for side in sides)
+    for extractor, outputs in passes.items():
+        wanted = list(outputs.values())
+        sides = [extract_signals(extractor, side, wanted) for side in zip(*signals, strict=True)]
+        for name in outputs:
+            numeric[name] = tuple(Rows.of([clip[outputs[name]] for clip in side]) for side in sides)
     return Features(numeric, texts, len(signals), frontend)
 
 
@@ -212,18 +267,49 @@ def features_of_signals(signals: Sequence[Signal], frontend: Frontend) -> Featur
     return features_in_memory(frontend, [[signal] for signal in signals], [], {})
 
 
+def _outputs(frontend: Frontend, given: Collection[str]) -> dict[str, _Output]:
+    """What must be extracted from audio, under the names that `Features` gives it."""
+    outputs = {
+        name: _Output(frontend.extractor(name), output_name(name))
+        for name in frontend.audio_sets
+        if name not in given
+    }
+    if trimming := [output.extractor for output in outputs.values() if output.extractor.trim]:
+        widest = max(trimming, key=lambda extractor: extractor.sample_rate)
+        outputs[SPEECH_FACTS] = _Output(widest, SPEECH_FACTS)
+    return outputs
+
+
+def _batches(sources: Mapping[str, _Source]) -> Iterator[dict[str, _Source]]:
+    batch: dict[str, _Source] = {}
+    for key, source in sources.items():
+        batch[key] = source
+        seconds = sum(source.seconds for source in batch.values())
+        if len(batch) == CLIPS_TO_A_TASK or seconds >= SECONDS_TO_A_TASK:
+            yield batch
+            batch = {}
+    if batch:
+        yield batch
+
+
+def _disk_bytes(
+    extractor: Extractor, stores: Mapping[str, Store], sources: Collection[_Source]
+) -> int:
+    seconds = sum(source.seconds for source in sources)
+    total = 0
+    for name, store in stores.items():
+        rows = len(sources)
+        if name in extractor.frames:
+            rows += round(seconds * extractor.frame_rate_of(name))
+        width = SPEECH_FACTS_WIDTH if name == SPEECH_FACTS else extractor.width(name)
+        total += rows * store.row_bytes(width)
+    return total
+
+
 def _extract(task: _Task) -> tuple[str, int]:
     """Extract a task's clips into the cache. Say whose shards it wrote to, and how many clips."""
     writer = writer_name(task.job)
-    signals = []
-    for key, source in task.sources.items():
-        signal = read_clip(source.clip)
-        # Otherwise the cache would hold the new audio's features under the old key.
-        if clip_key(*signal) != key:
-            raise InputError(
-                f"{source.clip.file} has changed since the command began: run it again"
-            )
-        signals.append(signal)
+    signals = [_read(source, task.extractor.sample_rate) for source in task.sources.values()]
     extracted = extract_signals(task.extractor, signals, list(task.stores))
     for key, matrices in zip(task.sources, extracted, strict=True):
         for name, matrix in matrices.items():
@@ -231,11 +317,24 @@ def _extract(task: _Task) -> tuple[str, int]:
     return writer, len(signals)
 
 
-def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, ...]]:
+def _read(source: _Source, extractor_rate: int) -> Signal:
+    samples, rate = read_clip(source.clip)
+    # Otherwise the cache would hold the new audio's features under the old key.
+    if clip_key(samples, rate) != source.clip_key:
+        raise InputError(f"{source.clip.file} has changed since the command began: run it again")
+    if source.degradation is None:
+        return samples, rate
+    # At the extractor's rate, all of the added noise falls in the band that the extractor hears.
+    samples = resample(samples, rate, extractor_rate)
+    return source.degradation.apply(samples, extractor_rate, source.clip_key), extractor_rate
+
+
+def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, Sides]:
     """The sets that the corpus's own columns hold; an error if it cannot give one of the rest."""
-    clips, texts = (len(corpus.examples[column].iloc[0]) for column in ("clips", "texts"))
-    given: dict[str, tuple[Rows, ...]] = {}
-    problems: list[tuple[int | str | None, str]] = []
+    clips = len(corpus.examples["clips"].iloc[0])
+    texts = len(corpus.examples["texts"].iloc[0])
+    given: dict[str, Sides] = {}
+    problems: list[Problem] = []
     for name in frontend.sets:
         if name == "table":
             if not frontend.table:
@@ -247,8 +346,8 @@ def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, 
         elif name in FROM_WORDS:
             if texts != frontend.sides:
                 problems.append((None, f"the features `{name}` need a `text` column, or `words`"))
-        elif (own := _own_columns(corpus, name, frontend, problems)) is not None:
-            given[name] = _as_rows(own)
+        elif (values := _users_values(corpus, name, frontend, problems)) is not None:
+            given[name] = _as_rows(values)
         elif clips != frontend.sides:
             needs = "an audio `file` column" if frontend.sides == 1 else "overlaps and `recordings`"
             problems.append((None, f"the features `{name}` need {needs}"))
@@ -258,8 +357,8 @@ def given_features(corpus: Corpus, frontend: Frontend) -> dict[str, tuple[Rows, 
     return given
 
 
-def _own_columns(
-    corpus: Corpus, name: str, frontend: Frontend, problems: list[tuple[int | str | None, str]]
+def _users_values(
+    corpus: Corpus, name: str, frontend: Frontend, problems: list[Problem]
 ) -> pd.DataFrame | None:
     """The user's own values for a set, where its extractor accepts them and they are there."""
     if not frontend.extractor(name).accepts_columns:
@@ -278,5 +377,5 @@ def _own_columns(
     return values
 
 
-def _as_rows(table: pd.DataFrame) -> tuple[Rows, ...]:
+def _as_rows(table: pd.DataFrame) -> Sides:
     return (Rows.of(list(table.to_numpy(np.float32)[:, np.newaxis])),)

@@ -48,11 +48,15 @@ class Extractor(BaseModel):
     """Whether manifest columns of the features' names stand in for extraction."""
     licence: ClassVar[str] = ""
     """Limits that pass to models made with these features."""
-    earlier: ClassVar[Mapping[str, Any]] = {}
+    earlier: ClassVar[Mapping[str, Any]] = {"trim": False, "normalise_level": False}
     """For each setting that was added after a release, the value that stands for what happened
     before it existed. A class lists only the settings that it declares itself."""
 
     sample_rate: int = Field(16_000, ge=8_000, le=96_000)
+    trim: bool = False
+    """Whether a clip is cut to its speech first. A clip without speech stays whole."""
+    normalise_level: bool = False
+    """Whether each clip is then brought to one level, so that a recording's gain cannot matter."""
 
     @classmethod
     def outputs(cls) -> tuple[str, ...]:

@@ -85,7 +85,11 @@ class Frontend(BaseModel):
     def extractor(self, feature_set: str) -> Extractor:
         """The set's extractor. A setting that came after these were stored has its old value."""
         extractor_type = extractor_class(feature_set)
-        return extractor_type(**extractor_type.as_stored(self.sets[feature_set]))
+        settings = extractor_type.as_stored(self.sets[feature_set])
+        if self.sides > 1:
+            # An overlap's clips keep their context, and their levels stay comparable.
+            settings |= {"trim": False, "normalise_level": False}
+        return extractor_type(**settings)
 
     def version(self, feature_set: str) -> str:
         """What a model records of the set's extractor: its version, and a user's code."""
