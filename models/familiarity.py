@@ -60,7 +60,7 @@ class Familiarity:
             distances = _distances(region.scaler, _summaries(features.numeric[name]))
             for example in np.flatnonzero(distances > region.farthest):
                 warnings[example] = f"The {name} features are far from those of the training data."
-        bandwidths = getattr(features, "bandwidth", None)
+        bandwidths = features.bandwidth
         if bandwidths is not None:
             for example in np.flatnonzero(bandwidths < NARROWER_BAND * self.narrow_band):
                 warnings[example] = (
@@ -86,7 +86,7 @@ def fit_familiarity(
     regions = {name: _region(_summaries(features.numeric[name]), folds) for name in names}
 
     narrow_band = 0.0
-    bandwidths = getattr(features, "bandwidth", None)
+    bandwidths = features.bandwidth
     if bandwidths is not None and any(name in frontend.audio_sets for name in names):
         narrow_band = float(np.quantile(np.nan_to_num(bandwidths), RARE))
     return Familiarity(regions, narrow_band)

@@ -8,30 +8,37 @@ import pandas as pd
 
 from eartune.data_io.errors import InputError
 from eartune.models.storage import load_classifier
-from eartune.search.deployment.provenance import note_changed_extractors
+from eartune.search.deployment.provenance import warn_of_changes
 from eartune.search.deployment.scoring import Scorer
 
 
 class Pyfunc:
+    """A model as `mlflow.pyfunc` calls it."""
+
     def __init__(self, scorer: Scorer) -> None:
         self._scorer = scorer
 
     def predict(self, rows: pd.DataFrame, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        """MLflow has by now made a DataFrame of its input, to match the signature."""
+        """An answer for each row. MLflow has by now made its input into such a table."""
         from mlflow.exceptions import MlflowException
 
-        # It makes one cell of {"audio": [base64, base64]}.
-        if rows.shape == (1, 1) and isinstance(cell := rows.iat[0, 0], list):
-            rows = pd.DataFrame(cell)
+        # MLflow turns {"audio": [first, second]} into one cell that holds the list.
+        if rows.shape == (1, 1) and isinstance(rows.iat[0, 0], list):
+            rows = pd.DataFrame(rows.iat[0, 0])
+        whole = bool((params or {}).get("whole"))
         try:
-            found = self._scorer(rows.to_dict("records"), whole=bool((params or {}).get("whole")))
+            answers = self._scorer(rows.to_dict("records"), whole=whole)
         except InputError as error:
             # MLflow's server hides the message of any other exception from its client.
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        return found.set_axis(rows.index)
+        table = pd.DataFrame(answers, index=rows.index)
+        # MLflow's server would write an empty cell as NaN, which is not JSON. None becomes null.
+        for header in table.columns[table.isna().any()]:
+            table[header] = table[header].astype(object).where(table[header].notna(), None)
+        return table
 
 
 def _load_pyfunc(folder: str) -> Pyfunc:
     classifier = load_classifier(Path(folder))
-    note_changed_extractors(classifier)
+    warn_of_changes(classifier)
     return Pyfunc(Scorer(classifier))

@@ -44,30 +44,37 @@ def finish(payload: Mapping[str, Any], as_json: bool, *renderables: Any) -> None
 
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = 1000  # a file or a pipe gets whole rows
+        # A file or a pipe gets whole rows.
+        console.width = 1000
     for renderable in renderables:
         is_text = isinstance(renderable, str)
         console.print(printable(renderable) if is_text else renderable, soft_wrap=is_text)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> Any:
+    """A table for `finish` to print."""
     from rich import box
     from rich.table import Column, Table
     from rich.text import Text
 
     columns = (Column(Text(printable(header)), overflow="fold") for header in headers)
-    made = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    result = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in rows:
-        made.add_row(*(Text(cell(value)) for value in row))
-    return made
+        result.add_row(*(Text(cell(value)) for value in row))
+    return result
 
 
 def cell(value: Any) -> str:
+    """A value as a table shows it: a score to three decimals, other floats to three digits."""
     if isinstance(value, float):
-        return f"{value:.3f}" if 0.01 <= abs(value) < 10 or not value else f"{value:.3g}"
+        is_score_sized = value == 0 or 0.01 <= abs(value) < 10
+        return f"{value:.3f}" if is_score_sized else f"{value:.3g}"
     return "" if value is None else printable(str(value))
 
 
 def next_command(home: Path | None, *words: Any) -> str:
     """A command that can be pasted into a shell."""
-    return shlex.join(map(str, ["eartune", *words, *(["--home", home] if home else [])]))
+    command = ["eartune", *words]
+    if home:
+        command += ["--home", home]
+    return shlex.join(map(str, command))

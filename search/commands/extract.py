@@ -18,7 +18,17 @@ def extract(
     workers: int | None = None,
     scheduler: Scheduler = None,
 ) -> dict[str, int]:
-    """Cache all that the study's trials may need; says how many examples missed the cache."""
+    """Extract all the features that a study's trials may need, and keep them in the cache.
+
+    Args:
+        study: A study, or the path of its file.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+        workers: How many worker processes to use; by default one for each core.
+        scheduler: The address of a Dask scheduler, or a Dask client, whose workers do the work.
+
+    Returns:
+        The number of `examples` in the study, and how many of them had to be `extracted`.
+    """
     plan = make_plan(study, Home.at(home))
     extraction = Extraction(plan.corpora, plan.frontend)
     with open_workers(workers, scheduler) as pool:

@@ -1,67 +1,78 @@
-"""From examples held in memory to features, and from probabilities to a table of answers."""
+"""What a model says about some examples, and the table in which users see it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+import numpy.typing as npt
 import pandas as pd
 
 from eartune.data_io.corpus import Floats
-from eartune.data_io.errors import InputError
-from eartune.features.extraction import Features, features_of_signals
-from eartune.features.rows import Rows
-from eartune.features.sets import Frontend
-from eartune.features.words import Texts
+from eartune.models.classifier import Classifier
+from eartune.models.signature import warning_header
 
-Source = TypeVar("Source")
-Read = TypeVar("Read")
-Signal = tuple[Floats, int]
-LONGEST_CLIP_SECONDS = 120
-"""A longer recording gets one label only if the user asks for that."""
-OWN_HEADERS = ("file", "start", "end", "channel", "dialogue", "overlapper", "overlappee", "label")
+NO_SPEECH = "No speech was found."
 
 
-def too_long(seconds: float) -> str:
-    return f"lasts {seconds:.0f} s, over the {LONGEST_CLIP_SECONDS} s that count as one clip"
+@dataclass(frozen=True)
+class Inference:
+    """A model's predictions for some examples, with what it noticed about each."""
+
+    predictions: Floats
+    """A row for each example, even for one without speech."""
+    has_speech: npt.NDArray[np.bool_]
+    """Always true for a model that does not look for speech."""
+    warnings: Sequence[str | None]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self], outputs: int) -> Self:
+        """The parts' examples in order. Without any part, `outputs` still gives the width."""
+        if not parts:
+            return cls(np.empty((0, outputs), np.float32), np.empty(0, bool), [])
+        return cls(
+            np.vstack([part.predictions for part in parts]),
+            np.concatenate([part.has_speech for part in parts]),
+            [warning for part in parts for warning in part.warnings],
+        )
 
 
-def each(read: Callable[[Source], Read], sources: Iterable[Source]) -> list[Read]:
-    """What every source holds, or one error with the problems of them all."""
-    found, messages = [], []
-    for source in sources:
-        try:
-            found.append(read(source))
-        except InputError as error:
-            messages.append(str(error))
-    if messages:
-        raise InputError("\n".join(dict.fromkeys(messages)))
-    return found
+def answer_table(
+    classifier: Classifier, inference: Inference, places: pd.DataFrame | None = None
+) -> pd.DataFrame:
+    """The answers, after the columns of `places`, which say where each example is.
 
-
-def features_in_memory(
-    frontend: Frontend,
-    signals: Sequence[Sequence[Signal]],
-    texts: Texts,
-    given: Mapping[str, tuple[Rows, ...]],
-) -> Features:
-    """`signals` has an entry for each example, with its clips. The `given` sets need none."""
-    heard = frontend.only(name for name in frontend.audio_sets if name not in given)
-    sides = [features_of_signals(side, heard) for side in zip(*signals, strict=True)]
-    extracted = {name: tuple(side.numeric[name][0] for side in sides) for name in heard.sets}
-    return Features({**given, **extracted}, texts, len(signals))
-
-
-def class_headers(classes: Sequence[str]) -> list[str]:
-    """Each class's name, unless that is one of the table's own headers.
-
-    >>> class_headers(["end", "hold"])
-    ['p(end)', 'hold']
+    The answer for an example without speech is empty, apart from its warning.
     """
-    return [f"p({name})" if name in OWN_HEADERS else name for name in classes]
-
-
-def answers(classes: Sequence[str], probabilities: Floats, places: pd.DataFrame) -> pd.DataFrame:
-    """The columns of `places`, which say where each example is, then `label` and each class."""
-    table = pd.DataFrame(probabilities.astype(float), columns=class_headers(classes))
-    table.insert(0, "label", np.array(classes)[probabilities.argmax(1)])
+    table = classifier.task.answers(inference.predictions)
+    if not inference.has_speech.all():
+        table = table.where(pd.Series(inference.has_speech), axis=0)
+    if header := warning_header(classifier):
+        table[header] = pd.Series(inference.warnings, dtype="str")
+    if places is None:
+        return table
     return pd.concat([places.reset_index(drop=True), table], axis=1).set_axis(places.index)
+
+
+def plain_rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """The table's rows in Python's own types, with None for an empty cell, as JSON needs them."""
+    return [
+        {header: None if pd.isna(cell) else cell for header, cell in row.items()}
+        for row in table.to_dict("records")
+    ]
+
+
+def nested_row(classifier: Classifier, row: Mapping[str, Any]) -> dict[str, Any]:
+    """A row as the command line prints it in JSON: its place, its answer and any warning."""
+    task = classifier.task
+    warning = warning_header(classifier)
+    place = {key: cell for key, cell in row.items() if key not in task.columns and key != warning}
+    nested = place | nested_answer(task, row)
+    if warning:
+        nested["warning"] = row[warning]
+    return nested
+
+
+def nested_answer(task: Any, answer: Mapping[str, Any]) -> dict[str, Any]:
+    label, *probabilities = (answer[header] for header in task.columns)
+    return {"label": label, "probabilities": dict(zip(task.names, probabilities, strict=True))}

@@ -14,27 +14,30 @@ from eartune.data_io.overlaps.columns import Names
 from eartune.data_io.overlaps.words import read_words
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
-from eartune.search.deployment.answers import each
 from eartune.search.deployment.examples import audio_files, surveyed
+from eartune.search.deployment.validation import read_all
 
 
 def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None) -> list[Corpus]:
-    found = {path: audio_files(path) for path in paths}
-    if empty := [str(path) for path, files in found.items() if not files]:
+    """A corpus of overlaps for each call. `words` is a table of the calls' word times."""
+    files_under = {path: audio_files(path) for path in paths}
+    if empty := [str(path) for path, files in files_under.items() if not files]:
         raise InputError(f"there is no audio in {', '.join(empty)}")
-    calls = [call for path in paths for call in found[path]]
+    calls = [call for path in paths for call in files_under[path]]
     if words and len(calls) > 1 and len(read_words(words, Names())[0]) == 1:
         raise InputError(f"{words} holds the words of one call, but {len(calls)} were given")
-    return each(lambda call: _read_call(call, classifier, words), calls)
+    return read_all(lambda call: _read_call(call, classifier, words), calls)
 
 
 def overlap_places(corpus: Corpus) -> pd.DataFrame:
+    """Where each overlap is, indexed by its call."""
     places = corpus.columns.astype({"start": float, "end": float})
     return places.set_axis(pd.Index([str(corpus.source)] * len(corpus), dtype="str", name="file"))
 
 
 def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus:
-    record, needs = classifier.record, Columns.of(classifier)
+    record = classifier.record
+    needs = Columns.of(classifier)
     no_words = InputError(
         f"this model reads the speakers' words, which {call} does not hold: add --words words.csv "
         "(`eartune align` makes one from a transcript)"
@@ -50,7 +53,7 @@ def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus
         raise no_words
     if needs.audio and not corpus.examples["clips"].iloc[0]:
         raise InputError(
-            f"this model hears the speakers, but {call} holds only words: give the stereo file or "
+            f"this model reads audio, but {call} holds only words: give the stereo file or "
             f"a recordings.csv, with --words {call}"
         )
     if not needs.audio:

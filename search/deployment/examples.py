@@ -1,89 +1,103 @@
-"""The unlabelled examples in what a user points at: files, folders, manifests, tables or calls."""
+"""The unlabelled examples in what a user points at: files, folders, manifests or tables."""
 
 import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.audio.signals import AudioError, is_audio, probe
+from eartune.data_io.audio.folders import walk_audio
+from eartune.data_io.audio.signals import AudioError, probe
 from eartune.data_io.corpora import manifest
 from eartune.data_io.corpora.survey import survey
 from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
-from eartune.data_io.paths import list_files
+from eartune.data_io.tables.sheets import TABLE_SUFFIXES
 from eartune.data_io.tables.table import Table
 from eartune.features.cache import cache_folder
 from eartune.features.extraction import given_features
+from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
-from eartune.search.deployment.answers import LONGEST_CLIP_SECONDS, too_long
+from eartune.search.deployment.validation import LONGEST_CLIP_SECONDS, too_long
 from eartune.search.executors.extraction import WORTH_WORKERS
-from eartune.search.messages.progress import progress
+from eartune.search.messages.progress import progress, say
 
-TABLE_SUFFIXES = frozenset(
-    {".csv", ".tsv", ".tab", ".txt", ".psv", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-)
-GIVEN = Path("the input")
+THE_INPUT = Path("the input")
+"""What errors call files and arrays that no manifest lists."""
 Source = Path | list[Path]
 """A manifest or table, or some audio files and folders."""
 
 
 def sources(paths: Sequence[Path]) -> Iterator[Source]:
+    """Each table by itself, and the audio files and folders between tables together."""
     for is_table, run in groupby(paths, lambda path: path.suffix.lower() in TABLE_SUFFIXES):
-        together = list(run)
-        yield from together if is_table else [together]
+        if is_table:
+            yield from run
+        else:
+            yield list(run)
 
 
 def audio_files(path: Path) -> list[Path]:
-    """The file, or those under the folder. Hidden ones, such as macOS's `._a.wav`, are no audio."""
+    """The file itself, or the audio files at any depth of the folder."""
     if not path.is_dir():
         return [path]
-    return sorted(filter(is_audio, list_files(path)))
+    files, skipped = walk_audio(path)
+    if skipped:
+        say(f"Note: {skipped}")
+    return files
 
 
 def read_utterances(source: Source, classifier: Classifier, *, whole: bool) -> Corpus:
-    """The source's examples, checked and surveyed."""
+    """The source's examples, checked and surveyed. With `whole`, a file may be of any length."""
     corpus, problems = _read(source, classifier)
-    corpus, _ = _probed(corpus, problems, math.inf if whole else LONGEST_CLIP_SECONDS)
+    corpus, _ = _probe_files(corpus, problems, math.inf if whole else LONGEST_CLIP_SECONDS)
     corpus = surveyed(corpus, problems)
-    given_features(corpus, classifier.frontend)  # for its errors, before any extraction
+    # This raises an error for any missing column now, before extraction starts.
+    given_features(corpus, classifier.frontend)
     return corpus
 
 
 def read_recordings(source: Source, classifier: Classifier) -> Corpus:
     """The source's stretches of audio, of any length, each with its start and end."""
     corpus, problems = _read(source, classifier)
-    corpus, lengths = _probed(corpus, problems, math.inf)
+    corpus, lengths = _probe_files(corpus, problems, math.inf)
     raise_problems(corpus.source, problems)
-    clips = [
-        (clip._replace(start=clip.start or 0.0, end=min(clip.end or math.inf, lengths[clip.file])),)
-        for (clip,) in corpus.examples["clips"]
-    ]
+    clips = []
+    for (clip,) in corpus.examples["clips"]:
+        end = min(clip.end or math.inf, lengths[clip.file])
+        clips.append((clip._replace(start=clip.start or 0.0, end=end),))
     return replace(corpus, examples=corpus.examples.assign(clips=clips))
 
 
 def surveyed(corpus: Corpus, problems: Sequence[Problem] = ()) -> Corpus:
-    """A few clips are not worth remembering, so they need no cache."""
-    is_few = len(corpus) < WORTH_WORKERS
-    memory = tempfile.TemporaryDirectory() if is_few else nullcontext(str(cache_folder()))
-    with memory as folder, progress("Reading") as update:
+    """The corpus with its clips' keys and lengths. A few clips leave nothing in the cache."""
+    is_small = len(corpus) < WORTH_WORKERS
+    cache = tempfile.TemporaryDirectory() if is_small else nullcontext(str(cache_folder()))
+    with cache as folder, progress("Reading") as update:
         return survey(corpus, Path(folder), update, problems=problems)
 
 
 def _read(source: Source, classifier: Classifier) -> tuple[Corpus, list[Problem]]:
     columns = Columns.of(classifier)
     if isinstance(source, Path):
-        return _listed(source, classifier, columns)
-    if columns.names != ["audio"]:
-        needs = ", ".join(["file" if name == "audio" else name for name in columns.names[:10]])
-        raise InputError(f"audio alone will not do for this model: give a table with {needs}")
-    found = {path: audio_files(path) for path in source}
-    files = [file for path in source for file in found[path]]
+        return _read_table(source, classifier, columns)
+    if not columns.is_audio_alone:
+        needed = columns.listed(audio="file")
+        raise InputError(f"audio alone will not do for this model: give a table with {needed}")
+    return _read_audio_paths(source)
+
+
+def _read_audio_paths(paths: Sequence[Path]) -> tuple[Corpus, list[Problem]]:
+    files_under = {path: audio_files(path) for path in paths}
+    problems: list[Problem] = [
+        (None, f"{path} holds no audio") for path, files in files_under.items() if not files
+    ]
+    files = [file for path in paths for file in files_under[path]]
     examples = pd.DataFrame({"name": [str(file) for file in files]}, dtype="str").assign(
         row=None,
         label="",
@@ -92,77 +106,103 @@ def _read(source: Source, classifier: Classifier) -> tuple[Corpus, list[Problem]
         clips=[(Clip(str(file.absolute())),) for file in files],
         texts=[()] * len(files),
     )
-    nothing = pd.DataFrame(index=examples.index)
-    problems: list[Problem] = [(None, f"{at} holds no audio") for at in found if not found[at]]
-    return Corpus("", GIVEN, "example", examples, nothing, nothing), problems
+    no_columns = pd.DataFrame(index=examples.index)
+    return Corpus("", THE_INPUT, "example", examples, no_columns, no_columns), problems
 
 
-def _listed(path: Path, classifier: Classifier, columns: Columns) -> tuple[Corpus, list[Problem]]:
-    frontend, record = classifier.frontend, classifier.record
-    renamed = record.study["corpora"][record.corpus].get("columns", {})
-    # A new file may have the headers that the model's corpus had, or the usual ones.
-    renamed = {ours: own for ours, own in renamed.items() if ours in manifest.COLUMNS}
-    needs_rows = bool(columns.audio or columns.text) and "table" not in frontend.sets
-    opened = manifest.open_manifest if needs_rows else manifest.open_feature_table
-    wanted = ("file", "start", "end", "channel", "text") if needs_rows else ("text",)
-    try:
-        table = opened(path, {k: own for k, own in renamed.items() if k in wanted}, labelled=False)
-    except InputError:
-        table = opened(path, {}, labelled=False)
-    unlabelled = pd.Series("", table.cells.index, dtype="str")
-    file = table.find("file")
-    if "table" in frontend.sets:
-        corpus = manifest.feature_corpus("", table, unlabelled, frontend.table, labelled=False)
-        spellings = {name.casefold(): name for name in frontend.table}
-        own = {
-            name: spellings[name.casefold()] for name in corpus.values if name not in frontend.table
-        }
-        corpus = replace(corpus, values=corpus.values.rename(columns=own))
+def _read_table(
+    path: Path, classifier: Classifier, columns: Columns
+) -> tuple[Corpus, list[Problem]]:
+    table = _open_table(path, classifier, columns)
+    file_header = table.find("file")
+    if "table" in classifier.frontend.sets:
+        corpus = _feature_corpus(table, classifier.frontend)
     else:
-        _check_columns(table, columns)
-        if not _needs_audio(table, classifier):
-            table.headers.pop("file", None)
-        elif "file" not in table.headers:
-            raise InputError(f"{path} needs a `file` column, since this model hears audio")
-        corpus = manifest.manifest_corpus("", table, unlabelled, labelled=False)
-    if file:
-        corpus = replace(corpus, examples=corpus.examples.assign(name=table.cells[file].array))
+        corpus = _manifest_corpus(table, classifier.frontend, columns)
+    if file_header:
+        names = table.cells[file_header].array
+        corpus = replace(corpus, examples=corpus.examples.assign(name=names))
     return corpus, table.problems
 
 
-def _check_columns(table: Table, columns: Columns) -> None:
-    names = [*columns.text, *(name for own in columns.numbers.values() for name in own)]
-    if missing := [name for name in names if table.find(name) is None]:
+def _open_table(path: Path, classifier: Classifier, columns: Columns) -> Table:
+    """The table, which may have the headers of the model's own corpus or the usual ones."""
+    if (columns.audio or columns.text) and "table" not in classifier.frontend.sets:
+        open_table = manifest.open_manifest
+        roles = ["file", "start", "end", "channel", "text"]
+    else:
+        open_table = manifest.open_feature_table
+        roles = ["text"]
+    record = classifier.record
+    corpus_headers = record.study["corpora"][record.corpus].get("columns", {})
+    headers = {role: header for role, header in corpus_headers.items() if role in roles}
+    try:
+        return open_table(path, headers, labelled=False)
+    except InputError:
+        return open_table(path, {}, labelled=False)
+
+
+def _feature_corpus(table: Table, frontend: Frontend) -> Corpus:
+    """The table's features, under the model's spelling of their names."""
+    corpus = manifest.feature_corpus("", table, _no_labels(table), frontend.table, labelled=False)
+    spellings = {name.casefold(): name for name in frontend.table}
+    respelled = {
+        name: spellings[name.casefold()] for name in corpus.values if name not in frontend.table
+    }
+    return replace(corpus, values=corpus.values.rename(columns=respelled))
+
+
+def _manifest_corpus(table: Table, frontend: Frontend, columns: Columns) -> Corpus:
+    needed = chain(columns.text, *columns.numbers.values())
+    if missing := [name for name in needed if table.find(name) is None]:
         raise InputError(f"{table.path} lacks columns that this model needs: {', '.join(missing)}")
+    if not _needs_audio(table, frontend):
+        table.headers.pop("file", None)
+    elif "file" not in table.headers:
+        raise InputError(f"{table.path} needs a `file` column, since this model reads audio")
+    return manifest.manifest_corpus("", table, _no_labels(table), labelled=False)
 
 
-def _needs_audio(table: Table, classifier: Classifier) -> bool:
-    frontend = classifier.frontend
+def _no_labels(table: Table) -> pd.Series:
+    return pd.Series("", table.cells.index, dtype="str")
+
+
+def _needs_audio(table: Table, frontend: Frontend) -> bool:
+    """Whether any audio feature set is not given by the table's own columns."""
     return not all(
         frontend.extractor(name).accepts_columns and table.find(frontend.names(name)[0])
         for name in frontend.audio_sets
     )
 
 
-def _probed(
+def _probe_files(
     corpus: Corpus, problems: list[Problem], longest: float
 ) -> tuple[Corpus, dict[str, float]]:
-    """The corpus without the clips that their files' headers rule out, and each file's length."""
+    """The corpus without the clips that their files' headers rule out, and each file's length.
+
+    The reason for each clip that is left out is added to `problems`.
+    """
     lengths: dict[str, float] = {}
     usable: list[tuple[Clip, ...]] = []
     for row, name, clips in corpus.examples[["row", "name", "clips"]].itertuples(index=False):
-        fault = ""
-        for clip in clips:
-            try:
-                lengths[clip.file] = lengths.get(clip.file) or probe(clip.file).seconds
-            except AudioError as error:
-                fault = error.reason
-                continue
-            seconds = lengths[clip.file] - (clip.start or 0)
-            if seconds <= 0:
-                fault = f"ends before {clip.start:g} s" if clip.start else "holds no samples"
-            elif clip.end is None and seconds > longest:
-                fault = f"{too_long(seconds)}: use --timeline, or --whole for one label"
-        problems += [(row, f"{name} {fault}")] if fault else []
-        usable.append(() if fault else clips)
+        try:
+            for clip in clips:
+                if clip.file not in lengths:
+                    lengths[clip.file] = probe(clip.file).seconds
+                _check_length(clip, lengths[clip.file], longest)
+        except AudioError as error:
+            problems.append((row, f"{name} {error.reason}"))
+            usable.append(())
+        else:
+            usable.append(clips)
     return replace(corpus, examples=corpus.examples.assign(clips=usable)), lengths
+
+
+def _check_length(clip: Clip, file_seconds: float, longest: float) -> None:
+    seconds = file_seconds - (clip.start or 0)
+    if seconds <= 0:
+        reason = f"ends before {clip.start:g} s" if clip.start else "holds no samples"
+        raise AudioError(clip.file, reason)
+    if clip.end is None and seconds > longest:
+        advice = "use --timeline, or --whole for one label"
+        raise AudioError(clip.file, f"{too_long(seconds)}: {advice}")

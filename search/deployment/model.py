@@ -1,7 +1,6 @@
 """A registered or pulled model, as users hold it."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 from eartune.data_io.errors import InputError
 from eartune.models.classifier import Classifier
 from eartune.models.storage import DESCRIPTION, load_classifier
-from eartune.search.deployment.provenance import note_changed_extractors
+from eartune.search.deployment.provenance import warn_of_changes
 from eartune.search.messages.failures import explained
 from eartune.search.registry.packaging import DATA
 from eartune.search.registry.versions import Registry
@@ -20,13 +19,16 @@ from eartune.search.tracking.client import has_runs
 if TYPE_CHECKING:
     import pandas as pd
 
-    from eartune.search.deployment.given import Given
+    from eartune.search.deployment.arguments import Items
+    from eartune.search.deployment.live import Stream
 
 HomeLike = str | Path | None
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
+    """A trained model, as `load_model` returns it."""
+
     reference: str
     """`NAME/VERSION`, or the folder that it was loaded from."""
     classifier: Classifier
@@ -34,73 +36,130 @@ class Model:
 
     @property
     def classes(self) -> Sequence[str]:
-        return self.classifier.classes
+        """The names of the model's outputs, in the order of its columns."""
+        return list(self.classifier.task.names)
 
     @property
     def dev(self) -> float:
+        """The model's dev score, by its study's metric."""
         return self.classifier.record.dev
 
     def predict(
         self,
-        audio: "Given",
+        audio: "Items",
         rate: int | None = None,
         *,
         words: str | Path | None = None,
         whole: bool = False,
         output: str | Path | None = None,
     ) -> "pd.DataFrame":
-        """A row for each example, indexed by file: its `label` and a probability for each class.
+        """Label new examples.
 
-        `audio` is files, folders, manifests or tables; arrays of samples at `rate`; or, for a model
-        of words alone, transcripts. A model of overlaps takes calls, with their `words`, and gives
-        a row for each overlap. A long recording is refused unless it is to be labelled `whole`.
-        `output` names a new CSV or TextGrid file to write as well.
+        Args:
+            audio: One or more audio files, folders, manifests or tables, or else one or more
+                arrays of samples. A model of words alone also takes transcripts, and a model of
+                overlaps takes calls.
+            rate: The arrays' sample rate in hertz. An array that comes as
+                `{"array": samples, "sampling_rate": rate}` needs none.
+            words: The table of the calls' word times, for a model of overlaps.
+            whole: Give one label even to a recording of over two minutes.
+            output: A new CSV or TextGrid file to write as well.
+
+        Returns:
+            A row for each example or overlap, indexed by file, with its `label` and a probability
+            for each class. A `warning` marks input that is unlike the training data, and a clip
+            without speech, whose other cells are empty. Models of Eartune 0.1.0 give no warnings.
         """
+        # Commands that only list or evaluate models start sooner without these imports.
         from eartune.search.deployment.output import Output
         from eartune.search.deployment.prediction import predict
 
-        spoken, to = Path(words).expanduser() if words else None, Output.at(output)
-        return predict(self.classifier, audio, rate, words=spoken, whole=whole, output=to)
+        return predict(
+            self.classifier,
+            audio,
+            rate,
+            words=Path(words).expanduser() if words else None,
+            whole=whole,
+            output=Output.checked(output),
+        )
 
     def timeline(
         self,
-        audio: "Given",
+        audio: "Items",
         rate: int | None = None,
         *,
         window: float | None = None,
         hop: float | None = None,
         output: str | Path | None = None,
     ) -> "pd.DataFrame":
-        """Like `predict`, with a row and its `start` and `end` for each window of each recording.
+        """Label long recordings window by window.
 
-        By default the `window` is 3 s, and the `hop` between windows' starts is the window.
+        Args:
+            audio: One or more audio files, folders or manifests, or else arrays of samples.
+            rate: The arrays' sample rate in hertz.
+            window: The length of a window in seconds; by default 3.
+            hop: The seconds between the starts of windows; by default the window's length.
+            output: A new CSV or TextGrid file to write as well.
+
+        Returns:
+            A table like that of `predict`, with a row for each window and its `start` and `end`.
+            If the model trims its audio, the windows cover only the stretches of speech.
         """
         from eartune.search.deployment.output import Output
         from eartune.search.deployment.timeline import timeline
 
-        to = Output.at(output)
-        return timeline(self.classifier, audio, rate, window=window, hop=hop, output=to)
+        checked = Output.checked(output)
+        return timeline(self.classifier, audio, rate, window=window, hop=hop, output=checked)
+
+    def stream(
+        self, rate: int = 16_000, *, window: float | None = None, hop: float | None = None
+    ) -> "Stream":
+        """Label live audio as it comes, with the answers that `timeline` gives for all of it.
+
+        Args:
+            rate: The audio's sample rate in hertz.
+            window: The length of a window in seconds; by default 3.
+            hop: The seconds between the starts of windows; by default the window's length.
+
+        Returns:
+            A stream. Its `feed(samples)` returns the answers that are ready, and its `finish()`
+            returns the rest once the audio has ended.
+        """
+        from eartune.search.deployment.live import Stream
+
+        return Stream(self.classifier, rate, window=window, hop=hop)
 
     def __repr__(self) -> str:
-        return f"Model({self.reference!r}, classes={list(self.classes)})"
+        return f"Model({self.reference!r}, classes={self.classes})"
 
 
 @explained()
 def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Model:
-    """`CORPUS.TASK` (the champion), `CORPUS.TASK/3`, `CORPUS.TASK@alias`, or a pulled folder."""
+    """Load a registered or pulled model.
+
+    Args:
+        reference: `CORPUS.TASK` for the champion, `CORPUS.TASK/3` for a version,
+            `CORPUS.TASK@alias`, or a folder that `pull` wrote.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+
+    Returns:
+        The model. A warning is printed if its features or its family's code have changed since
+        it was trained.
+    """
     if isinstance(reference, Model):
         return reference
-    folder = Path(os.path.expanduser(reference), DATA)  # noqa: PTH111 (never raises)
-    if (folder / DESCRIPTION).exists() or isinstance(reference, os.PathLike):
-        name, classifier = str(reference), load_classifier(folder)
-    elif folder.parent.is_dir() and not has_runs(Home.at(home)):
+    model_home = Home.at(home)
+    # Path.expanduser would raise an error for a name such as `~model`.
+    folder = Path(os.path.expanduser(reference))  # noqa: PTH111
+    if (folder / DATA / DESCRIPTION).exists() or isinstance(reference, os.PathLike):
+        name = str(reference)
+        classifier = load_classifier(folder / DATA)
+    elif folder.is_dir() and not has_runs(model_home):
         raise InputError(f"{reference} is not a model's folder, as `eartune pull` writes one")
     else:
-        registry = Registry(Home.at(home))
+        registry = Registry(model_home)
         version = registry.find(reference)
-        with tempfile.TemporaryDirectory() as scratch:
-            registry.download(version, Path(scratch))
-            classifier = load_classifier(Path(scratch, DATA))
         name = f"{version.name}/{version.version}"
-    note_changed_extractors(classifier)
-    return Model(name, classifier, Home.at(home))
+        classifier = registry.load(version)
+    warn_of_changes(classifier)
+    return Model(name, classifier, model_home)

@@ -1,104 +1,102 @@
-"""Labelling new examples with a classifier."""
+"""Answering for new examples: arrays, transcripts, files, folders, tables or calls."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from eartune.data_io.audio.signals import read_clip
-from eartune.data_io.corpus import Corpus, Floats
+from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, raise_problems
-from eartune.features.extraction import Features, given_features
-from eartune.features.sets import Frontend
+from eartune.features.extraction import features_in_memory
+from eartune.features.pipeline import Signal
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
-from eartune.search.deployment.answers import (
-    LONGEST_CLIP_SECONDS,
-    Signal,
-    answers,
-    each,
-    features_in_memory,
-    too_long,
+from eartune.search.deployment.answers import answer_table
+from eartune.search.deployment.arguments import (
+    Items,
+    as_items,
+    as_paths,
+    as_signals,
+    is_samples,
+    is_text,
+    seconds_of,
 )
 from eartune.search.deployment.calls import overlap_places, read_calls
-from eartune.search.deployment.examples import GIVEN, read_utterances, sources
-from eartune.search.deployment.given import Given, as_items, as_paths, as_signals, is_text
-from eartune.search.deployment.output import Output, recording_seconds
-from eartune.search.deployment.streaming import streamed
-from eartune.search.executors.extraction import WORTH_WORKERS, features_of
+from eartune.search.deployment.examples import THE_INPUT, read_utterances, sources
+from eartune.search.deployment.inference import infer, infer_clips, infer_corpora
+from eartune.search.deployment.output import Output, recording_lengths
+from eartune.search.deployment.validation import LONGEST_CLIP_SECONDS, read_all, too_long
 
 
 def predict(
     classifier: Classifier,
-    given: Given,
+    given: Items,
     rate: int | None,
     *,
     words: Path | None,
     whole: bool,
     output: Output,
 ) -> pd.DataFrame:
-    items, needs = as_items(given), Columns.of(classifier).names
-    is_call = classifier.frontend.sides > 1
-    if words and not is_call:
+    """The work of `Model.predict`."""
+    items = as_items(given)
+    columns = Columns.of(classifier)
+    reads_overlaps = classifier.frontend.sides > 1
+    if words and not reads_overlaps:
         raise InputError("--words is for a model of overlaps; others read a manifest's `text`")
-    if isinstance(items[0], np.ndarray):
-        if needs != ["audio"]:
-            needed = "a call's files" if is_call else f"a table with {', '.join(needs[:10])}"
+
+    if is_samples(items[0]):
+        if not columns.is_audio_alone:
+            needed = "a call's files" if reads_overlaps else f"a table with {columns.listed()}"
             raise InputError(f"arrays will not do for this model: give {needed}")
         signals = as_signals(items, rate)
-        seconds = output.span([len(signal) / own for signal, own in signals])
-        table = _of_signals(classifier, signals, whole)
-    elif needs == ["text"] and all(map(is_text, items)):
-        seconds = output.span([])
-        found = classifier.probabilities(Features({}, [(text,) for text in items], len(items)))
-        table = answers(classifier.classes, found, pd.DataFrame(index=pd.Index(items, name="text")))
+        output = output.for_recordings(map(seconds_of, signals.values()))
+        table = _predict_signals(classifier, signals, whole)
+    elif columns.names == ["text"] and all(map(is_text, items)):
+        output = output.for_recordings([])
+        table = _predict_texts(classifier, items)
     else:
-        paths = as_paths(items)
-        if is_call:
-            corpora = read_calls(paths, classifier, words)
+        if reads_overlaps:
+            corpora = read_calls(as_paths(items), classifier, words)
+            places = pd.concat(map(overlap_places, corpora))
         else:
-            corpora = each(
-                lambda own: read_utterances(own, classifier, whole=whole), sources(paths)
-            )
-        seconds = output.span(recording_seconds(corpora))
-        places = pd.concat(map(overlap_places if is_call else _places, corpora))
-        if not is_call:
-            places = places.dropna(axis=1, how="all")
-        table = answers(classifier.classes, _probabilities(classifier, corpora), places)
-    output.write(table, classifier, seconds)
+            read = partial(read_utterances, classifier=classifier, whole=whole)
+            corpora = read_all(read, sources(as_paths(items)))
+            places = pd.concat(map(_utterance_places, corpora)).dropna(axis=1, how="all")
+        output = output.for_recordings(recording_lengths(corpora))
+        table = answer_table(classifier, infer_corpora(classifier, corpora), places)
+    output.write(table, classifier)
     return table
 
 
-def _of_signals(classifier: Classifier, signals: Sequence[Signal], whole: bool) -> pd.DataFrame:
-    lengths = {f"array {at}": len(signal) / rate for at, (signal, rate) in enumerate(signals)}
-    advice = "use `timeline`, or `whole=True` for one label"
-    long = [name for name, own in lengths.items() if own > LONGEST_CLIP_SECONDS and not whole]
-    raise_problems(GIVEN, [(name, f"{too_long(lengths[name])}: {advice}") for name in long])
-    probabilities = streamed(classifier, signals, max(lengths.values()))
-    places = pd.DataFrame(index=pd.Index(lengths, name="file"))
-    return answers(classifier.classes, probabilities, places)
+def _predict_signals(
+    classifier: Classifier, signals: Mapping[str, Signal], whole: bool
+) -> pd.DataFrame:
+    lengths = {name: seconds_of(signal) for name, signal in signals.items()}
+    if not whole:
+        problems = [
+            (name, f"{too_long(seconds)}: use `timeline`, or `whole=True` for one label")
+            for name, seconds in lengths.items()
+            if seconds > LONGEST_CLIP_SECONDS
+        ]
+        raise_problems(THE_INPUT, problems)
+    inference = infer_clips(classifier, list(signals.values()), max(lengths.values()))
+    return answer_table(classifier, inference).set_axis(pd.Index(list(signals), name="file"))
 
 
-def _places(corpus: Corpus) -> pd.DataFrame:
-    parts = [clips[0][1:] if clips else (None,) * 3 for clips in corpus.examples["clips"]]
-    index = pd.Index(corpus.examples["name"], name="file")
-    places = pd.DataFrame(parts, index, ["start", "end", "channel"], dtype=float)
+def _predict_texts(classifier: Classifier, texts: Sequence[str]) -> pd.DataFrame:
+    no_audio: list[list[Signal]] = [[] for _ in texts]
+    features = features_in_memory(classifier.frontend, no_audio, [(text,) for text in texts], {})
+    table = answer_table(classifier, infer(classifier, features))
+    return table.set_axis(pd.Index(texts, name="text"))
+
+
+def _utterance_places(corpus: Corpus) -> pd.DataFrame:
+    clips = [clips[0] if clips else Clip("") for clips in corpus.examples["clips"]]
+    places = pd.DataFrame(
+        [(clip.start, clip.end, clip.channel) for clip in clips],
+        index=pd.Index(corpus.examples["name"], name="file"),
+        columns=["start", "end", "channel"],
+        dtype=float,
+    )
     return places.astype({"channel": "Int64"})
-
-
-def _probabilities(classifier: Classifier, corpora: Sequence[Corpus]) -> Floats:
-    corpora, frontend = [corpus for corpus in corpora if len(corpus)], classifier.frontend
-    if sum(map(len, corpora)) >= WORTH_WORKERS:
-        features = features_of(corpora, frontend)
-    else:
-        # Looking through a large cache would take longer, and each call would add files to it.
-        features = [_uncached(corpus, frontend) for corpus in corpora]
-    none = np.empty((0, len(classifier.classes)), np.float32)
-    return np.vstack([none, *map(classifier.probabilities, features)])
-
-
-def _uncached(corpus: Corpus, frontend: Frontend) -> Features:
-    signals = [list(map(read_clip, clips)) for clips in corpus.examples["clips"]]
-    texts = corpus.examples["texts"].tolist()
-    return features_in_memory(frontend, signals, texts, given_features(corpus, frontend))

@@ -1,32 +1,24 @@
-"""A model behind MLflow's scoring protocol. Unlike MLflow's own server, it limits a request's
-size, takes a bare audio body, and needs no registry."""
+"""Starting and stopping the server of a model."""
 
-import io
-import json
+import math
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
-from typing import Any
 
-import numpy as np
-import pandas as pd
-import soundfile
 import uvicorn
-from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
 
 from eartune.data_io.errors import EartuneError, InputError
+from eartune.models.signature import Columns
+from eartune.search.deployment.application import make_application
+from eartune.search.deployment.batching import open_batcher
 from eartune.search.deployment.model import HomeLike, Model, load_model
-from eartune.search.deployment.scoring import Row, Scorer
+from eartune.search.executors.local import default_worker_count
 
-SHAPES = ("dataframe_split", "dataframe_records", "instances", "inputs")
-MOST_CONNECTIONS = 256  # each may hold a whole body while it waits for its turn
+# Each connection may hold a whole body while it waits for its turn.
+MOST_CONNECTIONS = 256
+# When the server stops, requests that are under way get this long to finish.
+GRACE_SECONDS = 3
 
 
 @contextmanager
@@ -37,26 +29,37 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 5001,
     max_megabytes: float = 50,
+    workers: int | None = None,
 ) -> Iterator[str]:
-    """Serve the model while the block runs, and yield its address. Port 0 takes any free one."""
-    if not 0 < max_megabytes < np.inf:
+    """Serve a model over HTTP, in MLflow's scoring protocol, while a `with` block runs.
+
+    Args:
+        model: A model, or a name or folder that `load_model` takes.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+        host: The address to listen on. The server asks for no password.
+        port: The port to listen on; 0 takes any free one.
+        max_megabytes: The size of the largest request.
+        workers: How many processes score requests, this one included. By default there is one
+            for each core, as far as memory allows.
+
+    Yields:
+        The server's address, such as `http://127.0.0.1:5001`.
+    """
+    if not 0 < max_megabytes < math.inf:
         raise InputError(f"the size limit should be above 0 megabytes, not {max_megabytes}")
-    scorer = Scorer(load_model(model, home=home).classifier)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        # An empty host would mean every interface.
-        listener = socket.create_server((host or "127.0.0.1", port), family=family)
-    except (OSError, OverflowError) as error:
-        raise InputError(f"{host}, port {port}, cannot be used ({error}): name another") from error
-    with listener:
-        # asyncio sets this only on sockets of its own. Without it, a reply waits 40 ms.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        _warm_up(scorer)
+    if workers is not None and workers < 1:
+        raise InputError(f"workers should be at least 1, not {workers}")
+    classifier = load_model(model, home=home).classifier
+    with (
+        _listen(host, port) as listener,
+        open_batcher(classifier, workers or default_worker_count()) as batcher,
+    ):
         config = uvicorn.Config(
-            _application(scorer, int(max_megabytes * 1e6)),
+            make_application(batcher, Columns.of(classifier), int(max_megabytes * 1e6)),
             log_level="warning",
             limit_concurrency=MOST_CONNECTIONS,
-            timeout_graceful_shutdown=10,
+            # This cuts off a client that is still sending or reading after the grace.
+            timeout_graceful_shutdown=GRACE_SECONDS + 2,
         )
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -66,109 +69,26 @@ def serve(
                 thread.join(0.01)
                 if not thread.is_alive():
                     raise EartuneError("the server did not start")
-            address, port = listener.getsockname()[:2]
-            yield f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+            yield _url(listener)
         finally:
             server.should_exit = True
+            thread.join(GRACE_SECONDS)
+            batcher.close()
             thread.join()
 
 
-def _warm_up(scorer: Scorer) -> None:
-    """Import and build everything now, so that the first client need not wait."""
-    noise, columns = io.BytesIO(), scorer.columns
-    soundfile.write(noise, np.random.default_rng(0).normal(0, 0.1, 16_000), 16_000, format="WAV")
-    row = dict.fromkeys(columns.names, 0) | dict.fromkeys(columns.text, "")
-    scorer([row | dict.fromkeys(columns.audio, noise.getvalue())])
-
-
-def _application(scorer: Scorer, most_bytes: int) -> Starlette:
-    def answer(kind: str, body: bytes, whole: bool) -> Response:
-        rows, params = _parsed(kind, body, scorer)
-        table = scorer(rows, whole=whole or params.get("whole") is True)
-        return JSONResponse({"predictions": table.to_dict("records")})
-
-    async def invocations(request: Request) -> Response:
-        kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-        whole = request.query_params.get("whole") == "true"
-        return await run_in_threadpool(answer, kind, await _body(request, most_bytes), whole)
-
-    async def ping(_: Request) -> Response:
-        return Response("\n", media_type="application/json")
-
-    async def protocol_version(_: Request) -> Response:
-        return Response(version("mlflow"), media_type="application/json")
-
-    routes = [
-        Route("/invocations", invocations, methods=["POST"]),
-        Route("/ping", ping),
-        Route("/health", ping),
-        Route("/version", protocol_version),
-    ]
-    handlers = dict.fromkeys((InputError, HTTPException, ClientDisconnect), _refusal)
-    return Starlette(routes=routes, exception_handlers=handlers)
-
-
-async def _refusal(_: Request, error: Exception) -> Response:
-    is_http = isinstance(error, HTTPException)
-    status, message = (error.status_code, error.detail) if is_http else (400, str(error))  # type: ignore[attr-defined]
-    content = json.dumps({"error_code": "BAD_REQUEST", "message": message})
-    return Response(content, status, media_type="application/json")
-
-
-async def _body(request: Request, most_bytes: int) -> bytes:
-    too_large = HTTPException(413, f"the request is over the limit of {most_bytes / 1e6:g} MB")
-    if int(request.headers.get("content-length", 0)) > most_bytes:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most_bytes:
-            raise too_large
-    return bytes(body)
-
-
-def _parsed(kind: str, body: bytes, scorer: Scorer) -> tuple[list[Row], dict[str, Any]]:
-    if kind.startswith("audio/") or kind == "application/octet-stream":
-        if (names := scorer.columns.names) != ["audio"]:
-            raise InputError(f"this model needs JSON rows with {', '.join(names[:10])}")
-        return [{"audio": body}], {}
-    if kind == "text/csv":
-        return _csv_rows(body), {}
-    if kind != "application/json":
-        raise HTTPException(415, "Content-Type should be application/json, text/csv or audio/*")
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        request = json.loads(body)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the request is not valid JSON: {error}") from None
-    shapes = [shape for shape in SHAPES if isinstance(request, dict) and shape in request]
-    if len(shapes) != 1:
-        raise InputError(f"expected a JSON object with exactly one of {', '.join(SHAPES)}")
-    if not isinstance(params := request.get("params") or {}, dict):
-        raise InputError("params should be a JSON object")
-    try:
-        return _rows(shapes[0], request[shapes[0]], scorer.columns.names), params
-    except (TypeError, ValueError, KeyError):
-        raise InputError(f"{shapes[0]} should hold rows with one value for each column") from None
+        # An empty host would mean every interface.
+        listener = socket.create_server((host or "127.0.0.1", port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"{host}, port {port}, cannot be used ({error}): name another") from error
+    # asyncio sets this only on sockets that it made. Without it, each reply waits for 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
-def _csv_rows(body: bytes) -> list[Row]:
-    try:
-        table = pd.read_csv(io.BytesIO(body), dtype=str, keep_default_na=False)
-    except ValueError as error:
-        raise InputError(f"the request is not valid CSV: {error}") from None
-    return table.to_dict("records")
-
-
-def _rows(shape: str, content: Any, names: list[str]) -> list[Row]:
-    """Rows come as objects, as lists in the columns' order, or as the values of a lone column."""
-    if shape == "dataframe_split":
-        content, names = content["data"], content.get("columns", names)
-    elif isinstance(content, dict):
-        columns = (own if isinstance(own, list) else [own] for own in content.values())
-        content, names = [list(row) for row in zip(*columns, strict=True)], list(content)
-    return [
-        row
-        if isinstance(row, dict)
-        else dict(zip(names, row if isinstance(row, list) else [row], strict=True))
-        for row in (content if isinstance(content, list) else [content])
-    ]
+def _url(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"

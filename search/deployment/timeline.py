@@ -1,76 +1,110 @@
-"""A long recording, labelled window by window."""
+"""Answers for a long recording, window by window."""
 
-import math
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpus import Clip
-from eartune.data_io.errors import InputError
 from eartune.models.classifier import Classifier
-from eartune.models.signature import Columns
-from eartune.search.deployment.answers import LONGEST_CLIP_SECONDS, Signal, answers, each
+from eartune.models.signature import may_abstain
+from eartune.search.deployment.answers import answer_table
+from eartune.search.deployment.arguments import (
+    Items,
+    as_items,
+    as_paths,
+    as_signals,
+    is_samples,
+    seconds_of,
+)
 from eartune.search.deployment.examples import read_recordings, sources
-from eartune.search.deployment.given import Given, as_items, as_paths, as_signals
-from eartune.search.deployment.output import Output, recording_seconds
-from eartune.search.deployment.streaming import streamed
+from eartune.search.deployment.inference import Audio, infer_clips, signal_of
+from eartune.search.deployment.output import Output, recording_lengths
+from eartune.search.deployment.validation import read_all
+from eartune.search.deployment.windows import Window, WindowFinder, window_and_hop, windows
 
-WINDOW = 3.0
-SHORTEST_WINDOW, SHORTEST_HOP = 0.1, 0.01
+BLOCK_SECONDS = 60
 
 
-def windows(start: float, end: float, *, length: float, hop: float) -> list[tuple[float, float]]:
-    """Whole windows; the last is moved back to cover the tail. A short stretch is one window.
+class Recording(NamedTuple):
+    """Audio of any length, and the part of it that the timeline covers, in seconds."""
 
-    >>> windows(0, 7, length=3, hop=3)
-    [(0, 3), (3, 6), (4, 7)]
-    """
-    last = max(end - length, start)
-    starts = [start + at * hop for at in range(math.floor((last - start) / hop + 1e-9) + 1)]
-    if hop <= length and last - starts[-1] > 1e-3:
-        starts.append(last)
-    return [(round(own, 6), round(min(own + length, end), 6)) for own in starts]
+    name: str
+    audio: Audio
+    start: float
+    end: float
+
+    @property
+    def channel(self) -> int | None:
+        return self.audio.channel if isinstance(self.audio, Clip) else None
+
+    def cut(self, start: float, end: float) -> Audio:
+        if isinstance(self.audio, Clip):
+            return self.audio._replace(start=start, end=end)
+        samples, rate = self.audio
+        return samples[round(start * rate) : round(end * rate)], rate
+
+
+def _speech_windows(recording: Recording, length: float, hop: float) -> list[Window]:
+    """Windows over the recording's stretches of speech. It is read a block at a time."""
+    # The last block takes in any remainder of under a second, which might hold no sample.
+    inner_edges = np.arange(recording.start + BLOCK_SECONDS, recording.end - 1, BLOCK_SECONDS)
+    edges = [recording.start, *inner_edges.tolist(), recording.end]
+    blocks = (signal_of(recording.cut(start, end)) for start, end in pairwise(edges))
+    first_samples, rate = next(blocks)
+    finder = WindowFinder(rate, length=length, hop=hop, follow_speech=True)
+    found = finder.feed(first_samples)
+    for samples, _ in blocks:
+        found += finder.feed(samples)
+    found += finder.finish()
+    offset = recording.start
+    return [(round(offset + start, 6), round(offset + end, 6)) for start, end in found]
 
 
 def timeline(
     classifier: Classifier,
-    given: Given,
+    given: Items,
     rate: int | None,
     *,
     window: float | None,
     hop: float | None,
     output: Output,
 ) -> pd.DataFrame:
-    if classifier.frontend.sides > 1:
-        raise InputError("a model of overlaps finds its own stretches: leave out --timeline")
-    if (needs := Columns.of(classifier).names) != ["audio"]:
-        raise InputError(f"a timeline has only audio, but this model needs {', '.join(needs[:10])}")
-    window = WINDOW if window is None else window
-    hop = window if hop is None else hop
-    for name, value, least in (("window", window, SHORTEST_WINDOW), ("hop", hop, SHORTEST_HOP)):
-        if not least <= value <= LONGEST_CLIP_SECONDS:
-            raise InputError(f"{name} should be {least} to {LONGEST_CLIP_SECONDS} s, not {value:g}")
-
+    """The work of `Model.timeline`."""
+    window, hop = window_and_hop(classifier, window, hop)
     items = as_items(given)
-    clips: list[Clip | Signal] = []
-    rows: list[tuple[str, float, float, int | None]] = []
-    if isinstance(items[0], np.ndarray):
-        signals = as_signals(items, rate)
-        seconds = output.span([len(signal) / own for signal, own in signals])
-        for at, (signal, own) in enumerate(signals):
-            for start, end in windows(0.0, len(signal) / own, length=window, hop=hop):
-                clips.append((signal[round(start * own) : round(end * own)], own))
-                rows.append((f"array {at}", start, end, None))
+    if is_samples(items[0]):
+        recordings = [
+            Recording(name, signal, 0.0, seconds_of(signal))
+            for name, signal in as_signals(items, rate).items()
+        ]
+        output = output.for_recordings(recording.end for recording in recordings)
     else:
-        corpora = each(lambda own: read_recordings(own, classifier), sources(as_paths(items)))
-        seconds = output.span(recording_seconds(corpora))
-        for corpus in corpora:
-            for name, (clip,) in corpus.examples[["name", "clips"]].itertuples(index=False):
-                for start, end in windows(clip.start, clip.end, length=window, hop=hop):
-                    clips.append(clip._replace(start=start, end=end))
-                    rows.append((name, start, end, clip.channel))
+        read = partial(read_recordings, classifier=classifier)
+        corpora = read_all(read, sources(as_paths(items)))
+        recordings = [
+            Recording(name, clip, clip.start, clip.end)
+            for corpus in corpora
+            for name, (clip,) in corpus.examples[["name", "clips"]].itertuples(index=False)
+        ]
+        output = output.for_recordings(recording_lengths(corpora))
+
+    clips = []
+    rows = []
+    for recording in recordings:
+        if may_abstain(classifier):
+            spans = _speech_windows(recording, window, hop)
+        else:
+            spans = windows(recording.start, recording.end, length=window, hop=hop)
+        for start, end in spans:
+            clips.append(recording.cut(start, end))
+            rows.append((recording.name, start, end, recording.channel))
     places = pd.DataFrame(rows, columns=["file", "start", "end", "channel"]).set_index("file")
-    places = places.astype({"channel": "Int64"}).dropna(axis=1, how="all")
-    table = answers(classifier.classes, streamed(classifier, clips, window), places)
-    output.write(table, classifier, seconds, share_overlaps=True)
+    places = places.astype({"start": float, "end": float, "channel": "Int64"})
+    if places["channel"].isna().all():
+        places = places.drop(columns="channel")
+    table = answer_table(classifier, infer_clips(classifier, clips, window), places)
+    output.write(table, classifier, is_timeline=True)
     return table

@@ -39,7 +39,7 @@ def test_a_text_model_takes_strings_and_manifests_without_audio(train, rows, wav
         listed = model.predict(str(tmp_path / "new.csv"))
         assert listed.index.tolist() == ["x.wav", "y.wav"]
         assert listed.to_numpy().tolist() == found.to_numpy().tolist()
-    assert Scorer(model.classifier)([{"text": "please go"}])["go"][0] == found["go"].iloc[0]
+    assert Scorer(model.classifier)([{"text": "please go"}])[0]["go"] == found["go"].iloc[0]
     with pytest.raises(eartune.InputError, match="a table with text"):
         model.predict(str(wavs[0]))
 
@@ -54,7 +54,7 @@ def test_a_model_of_columns_finds_them_by_name(kind, train, rows, wavs, tmp_path
     rows[ASR[::-1]][:4].rename(columns=str.upper).to_csv(path, index=False)
     found = model.predict(path)
     assert found["label"].tolist() == ["end", "go", "end", "go"]
-    served = Scorer(model.classifier)(rows[:4].to_dict("records"))
+    served = pd.DataFrame(Scorer(model.classifier)(rows[:4].to_dict("records")))
     assert served["go"].tolist() == pytest.approx(found["go"].tolist(), abs=1e-5)
     rows[ASR[:3]].to_csv(path, index=False)
     for unfit in (path, wavs[0]):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 import eartune
-from eartune.search.deployment.timeline import windows
+from eartune.search.deployment.windows import windows
 
 RATE = 16_000
 
@@ -32,22 +32,26 @@ def test_files_folders_manifests_and_arrays_agree_with_evaluation(svm, manifest,
     assert list(listed.columns) == ["label", "human", "machine"]
     assert listed.index.tolist() == pd.read_csv(manifest)["file"].tolist()
     scored = eartune.evaluate(svm)
-    own = listed.loc[scored.corpus.examples["name"]]
-    assert shares(own) == pytest.approx(scored.probabilities, abs=1e-5)
+    tested = listed.loc[scored.corpus.examples["name"]]
+    assert shares(tested) == pytest.approx(scored.probabilities, abs=1e-5)
 
     assert shares(svm.predict(wavs[0].parent)) == pytest.approx(shares(listed), abs=1e-5)
     assert shares(svm.predict(wavs[:2])) == pytest.approx(shares(listed)[:2], abs=1e-5)
     arrays = [soundfile.read(wav, dtype="int16")[0] for wav in wavs[:2]]
     assert shares(svm.predict(arrays, RATE)) == pytest.approx(shares(listed)[:2], abs=1e-5)
+    rated = [{"array": array, "sampling_rate": RATE} for array in arrays]
+    assert shares(svm.predict(rated)) == pytest.approx(shares(listed)[:2], abs=1e-5)
+    assert shares(svm.predict(rated[0])) == pytest.approx(shares(listed)[:1], abs=1e-5)
 
 
-def test_a_folder_is_searched_through_links_and_without_hidden_files(svm, wavs, tmp_path):
-    for name in ("calls/a.wav", "calls/._a.wav", "store/b.wav"):
+def test_a_folder_is_searched_through_links_and_without_hidden_files(svm, wavs, tmp_path, capsys):
+    for name in ("calls/a.wav", "calls/._a.wav", "calls/c.dat", "store/b.wav"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         shutil.copy(wavs[0], tmp_path / name)
     (tmp_path / "calls" / "linked").symlink_to(tmp_path / "store")
     found = svm.predict(tmp_path / "calls").index.tolist()
     assert found == [f"{tmp_path}/calls/a.wav", f"{tmp_path}/calls/linked/b.wav"]
+    assert "c.dat" in capsys.readouterr().err
 
 
 def test_a_manifest_names_segments_and_channels(svm, wavs, tmp_path):
@@ -85,6 +89,8 @@ def test_a_long_recording_gets_one_label_only_when_asked(svm, wavs, monkeypatch)
         (np.zeros(100), None, "need their `rate`"),
         (np.zeros((5, 8000)), RATE, "channels or clips"),
         (np.zeros(200_000), 1000, "timeline"),
+        ({"array": np.zeros(100), "sampling_rate": 8000}, RATE, "`sampling_rate` is 8000"),
+        ({"path": "a.wav"}, None, "needs `array`"),
         ([], None, "one or more"),
         ([0.1, 0.2], RATE, "NumPy arrays"),
     ],
@@ -131,12 +137,12 @@ def test_a_timeline_labels_each_window_as_a_clip(cli, svm, pulled, wavs, tmp_pat
     tiers = textgrid.openTextgrid(grid, False)
     steps, runs = (tiers.getTier(name).entries for name in ("probabilities", "addressee"))
     assert [step.end for step in steps] == [1.5, 2.5, 3.5, 4.25, 5.5]
-    heard = [next(run.label for run in runs if run.end >= step.end) for step in steps]
-    assert heard == clips["label"].tolist()
+    run_labels = [next(run.label for run in runs if run.end >= step.end) for step in steps]
+    assert run_labels == clips["label"].tolist()
     assert len(runs) == 1 + (clips["label"].to_numpy()[1:] != clips["label"].to_numpy()[:-1]).sum()
 
-    monkeypatch.setattr("eartune.search.deployment.streaming.WORTH_WORKERS_SECONDS", 0)
-    monkeypatch.setattr("eartune.search.deployment.streaming.SECONDS_TO_A_TASK", 2)
+    monkeypatch.setattr("eartune.search.deployment.inference.WORTH_WORKERS_SECONDS", 0)
+    monkeypatch.setattr("eartune.search.deployment.inference.SECONDS_PER_BATCH", 2)
     on_workers = svm.timeline(signal, RATE, window=2, hop=1)
     assert shares(on_workers) == pytest.approx(found, abs=1e-5)
 
@@ -150,9 +156,9 @@ def test_a_pulled_svm_needs_no_home_cache_or_heavy_import(svm, pulled, wavs, tmp
         [*command, "--json"], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
     (row,) = json.loads(done.stdout)["predictions"]
-    own = svm.predict(wavs[0]).iloc[0]
-    expected = pytest.approx(own.iloc[1:].to_dict(), abs=1e-5)
-    assert row == {"file": "a.wav", "label": own["label"], "probabilities": expected}
+    answer = svm.predict(wavs[0]).iloc[0]
+    expected = pytest.approx(answer[["human", "machine"]].to_dict(), abs=1e-5)
+    assert row == {"file": "a.wav", "label": answer["label"], "probabilities": expected}
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "opensmile" in imported and not imported & {"tensorflow", "mlflow", "sklearn", "optuna"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "model"]
