@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, groupby
@@ -127,6 +127,7 @@ def _read_table(
 
 def _open_table(path: Path, classifier: Classifier, columns: Columns) -> Table:
     """The table, which may have the headers of the model's own corpus or the usual ones."""
+    open_table: Callable[..., Table]
     if (columns.audio or columns.text) and "table" not in classifier.frontend.sets:
         open_table = manifest.open_manifest
         roles = ["file", "start", "end", "channel", "text"]
