@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from sqlalchemy import URL, Engine, event, make_url
+from sqlalchemy import URL, Engine, QueuePool, event, make_url
 from sqlalchemy.dialects import plugins
 from sqlalchemy.engine import CreateEnginePlugin
 
@@ -38,6 +38,10 @@ def disconnect(folder: Path) -> None:
 
 class ManagedEngine(CreateEnginePlugin):
     """The plugin that `managed` names."""
+
+    def __init__(self, url: URL, kwargs: dict[str, Any]) -> None:
+        # This is the default for a file. For a database in memory, SQLAlchemy wants to be told.
+        kwargs.setdefault("poolclass", QueuePool)
 
     def update_url(self, url: URL) -> URL:
         return url

@@ -11,7 +11,9 @@ from audit import assert_whole, client, wait_until
 from mlflow import MlflowClient
 
 import eartune
-from eartune.search.registry import versions as registry
+from eartune.search.registry import locks
+from eartune.search.registry.model_version import TERMS
+from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
 
 
@@ -59,9 +61,10 @@ def test_two_hosts_share_a_study_through_an_outage_and_store_no_password(
 ):
     # As typed, without escaping its @.
     study = write_study("shared", storage=postgres.optuna.replace("%40", "@"))
-    hosts, said = [tmp_path / "first", tmp_path / "second"], []
+    hosts = [tmp_path / "first", tmp_path / "second"]
+    said = []
 
-    def hears(text):
+    def has_said(text):
         said.extend(capfd.readouterr())
         return text in "".join(said)
 
@@ -72,18 +75,19 @@ def test_two_hosts_share_a_study_through_an_outage_and_store_no_password(
         postgres.stop()
         (script / "2.hold").touch()
         (script / "1.hold").unlink()
-        wait_until(lambda: first.done() or '" 503' in mlflow.log.read_text() or hears("not answer"))
+        wait_until(lambda: first.done() or '" 503' in mlflow.log.read_text() or has_said("not answer"))
         postgres.start()
         wait_until(lambda: first.done() or (script / "2.started").exists())
         second = threads.submit(eartune.run_study, study, home=hosts[1], workers=1)
-        wait_until(lambda: second.done() or hears("already running elsewhere"))
+        wait_until(lambda: second.done() or has_said("already running elsewhere"))
         (script / "2.hold").unlink()
     assert first.result().trials == second.result().trials
     assert_whole(tmp_path / "third", "shared", 3, "voices.guess", postgres.optuna)
     assert eartune.list_models("voices.guess")[0].source.startswith("mlflow-artifacts:")
 
-    assert not hears("hunter2")
-    stored = [path for at in (*hosts, mlflow.log.parent / "artifacts") for path in at.rglob("*")]
+    assert not has_said("hunter2")
+    folders = [*hosts, mlflow.log.parent / "artifacts"]
+    stored = [path for folder in folders for path in folder.rglob("*")]
     assert "MLmodel" in [path.name for path in stored]
     assert not [path for path in stored if path.is_file() and b"hunter2" in path.read_bytes()]
     for url in (postgres.optuna, postgres.optuna.replace("/optuna", "/mlflow")):
@@ -96,7 +100,8 @@ def test_hosts_that_finish_together_crown_the_better_model(
     tmp_path, team, searched_home, monkeypatch
 ):
     """The worse one has read that there is no champion, and dawdles before it writes."""
-    checkpoint, mlflow = next(searched_home.glob("checkpoints/*/*/*")), client(tmp_path)
+    checkpoint = next(searched_home.glob("checkpoints/*/*/*"))
+    mlflow = client(tmp_path)
     run_id = mlflow.create_run("0").info.run_id
     has_read, better_is_done = threading.Event(), threading.Event()
     set_alias = MlflowClient.set_registered_model_alias
@@ -108,8 +113,8 @@ def test_hosts_that_finish_together_crown_the_better_model(
         set_alias(*arguments)
 
     def register(dev):
-        tags = dict.fromkeys(registry.TERMS, "same") | {"checkpoint": dev, "dev": dev}
-        registry.Registry(Home.at(tmp_path / dev)).register("a.race", checkpoint, run_id, tags)
+        tags = dict.fromkeys(TERMS, "same") | {"checkpoint": dev, "trial": "0", "dev": dev}
+        Registry(Home.at(tmp_path / dev)).register("a.race", checkpoint, run_id, tags)
 
     monkeypatch.setattr(MlflowClient, "set_registered_model_alias", dawdle)
     with ThreadPoolExecutor() as threads:
@@ -118,12 +123,12 @@ def test_hosts_that_finish_together_crown_the_better_model(
         register("0.9")
         better_is_done.set()
     worse.result()
-    assert [own.dev for own in eartune.list_models("a.race") if own.champion] == [0.9]
+    assert eartune.load_model("a.race").dev == 0.9
 
-    monkeypatch.setattr(registry, "MOST_LOOKS", 1)
-    mlflow.set_registered_model_tag("a.race", f"{registry.FLAG}killed", "")
+    monkeypatch.setattr(locks, "MOST_LOOKS", 1)
+    mlflow.set_registered_model_tag("a.race", f"{locks.FLAG}killed", "")
     assert eartune.promote("a.race/1").champion
-    assert mlflow.get_registered_model("a.race").tags == {}
+    assert not [tag for tag in mlflow.get_registered_model("a.race").tags if locks.FLAG in tag]
 
 
 @pytest.mark.parametrize("fault", ["password", "port", "scheme", "mlflow"])

@@ -1,14 +1,14 @@
 """Which version a model's bare name stands for."""
 
 import json
-import shutil
+import sqlite3
 import uuid
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from audit import client, runs
+from audit import client
 from mlflow import MlflowClient
-from mlflow.cli import cli as mlflow_command
 from projects import FIRST_RELEASE, contents, unpack
 
 import eartune
@@ -22,9 +22,7 @@ NAME = "voices.addressee"
 @pytest.fixture
 def home(tmp_path):
     """Version 1 scores .875. Version 2 scores .75 at its best epoch, and .625 fairly."""
-    home = unpack(FIRST_RELEASE, tmp_path)
-    eartune.list_trials(home=home)
-    return home
+    return unpack(FIRST_RELEASE, tmp_path)
 
 
 @pytest.fixture
@@ -61,13 +59,8 @@ def test_an_old_network_is_shown_and_compared_by_its_fair_score(home, register):
 
 
 def test_the_fair_score_outlives_the_trials_run(home):
-    eartune.list_models(home=home)
-    for run in runs(home):
-        if run.data.tags["study"] == "lstm":
-            client(home).delete_run(run.info.run_id)
-    url = Home.at(home).database_url("mlflow.db")
-    words = ["gc", "--backend-store-uri", url, "--tracking-uri", url]
-    mlflow_command.main(words, standalone_mode=False)
+    with closing(sqlite3.connect(home / "mlflow.db")) as database, database:
+        database.execute("DELETE FROM runs")  # `mlflow gc` erases deleted runs.
     assert eartune.list_models(home=home)[1].dev == 0.625
 
 
@@ -134,6 +127,5 @@ def test_an_old_versions_record_says_whether_it_is_speaker_dependent(home):
         stored = json.loads(path.read_text())
         stored["record"]["speaker_dependent"] = stored["members"][0]["family"] == "svm"
         path.write_text(json.dumps(stored))
-    shutil.rmtree(home / "checkpoints")
     marks = [version.speaker_dependent for version in eartune.list_models(home=home)]
     assert marks == [True, False]

@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -170,32 +169,21 @@ print(json.dumps({
 
 
 @pytest.mark.skipif(os.name == "nt", reason="permissions work differently on Windows")
-def test_a_read_only_home_is_listed_pulled_and_predicted_from():
+def test_a_read_only_home_is_listed_pulled_and_predicted_from(tmp_path):
     """The home has also been moved, holds a damaged version, and was left by a killed search."""
-    # Root may write anywhere, and no other user may enter pytest's folders.
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        folder.chmod(0o777)
-        home = unpack(OVERWRITTEN, folder / "project")
-        execute(home / "mlflow.db", "PRAGMA journal_mode = WAL")
-        for path in (folder / "project").rglob("*"):
-            path.chmod(0o555 if path.is_dir() else 0o444)
-        before = contents(home)
-        environment = os.environ | {"HOME": scratch, "EARTUNE_CACHE": f"{scratch}/cache"}
-        try:
-            done = subprocess.run(
-                [sys.executable, "-c", READER],
-                cwd=folder,
-                user=user,
-                env=environment,
-                capture_output=True,
-                text=True,
-            )
-        except PermissionError:
-            pytest.skip("only root may run this Python")
-        assert done.returncode == 0, done.stderr
-        assert contents(home) == before
+    command = [sys.executable, "-c", READER]
+    if os.geteuid() == 0:
+        if not shutil.which("setpriv"):
+            pytest.skip("root may write anywhere, and setpriv is not there to take that away")
+        command = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all", *command]
+    home = unpack(OVERWRITTEN, tmp_path / "project")
+    execute(home / "mlflow.db", "PRAGMA journal_mode = WAL")
+    for path in (tmp_path / "project").rglob("*"):
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    before = contents(home)
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert contents(home) == before
     seen = json.loads(done.stdout)
     assert "is read-only" in seen["refusal"]
     assert (seen["versions"], seen["trials"]) == (2, 8)
