@@ -18,6 +18,7 @@ from eartune.features.augmentation.copies import Degradation
 from eartune.features.cache import Entry, Store, new_job, require_space, rows_of, writer_name
 from eartune.features.extractor import Extractor
 from eartune.features.pipeline import SPEECH_FACTS, SPEECH_FACTS_WIDTH, Signal, extract_signals
+from eartune.features.plugins import code_digest
 from eartune.features.rows import Rows
 from eartune.features.sets import FROM_WORDS, Frontend, kind_of, output_name
 from eartune.features.speech import Mask
@@ -111,6 +112,8 @@ class _Task(NamedTuple):
     stores: Mapping[str, Store]
     sources: Mapping[str, _Source]
     job: str
+    code: str
+    """The digest of a user's extractor, as it went into the stores' keys."""
 
 
 class _Request:
@@ -222,9 +225,12 @@ class Extraction:
                     sets += extras
                 sources_by_sets[tuple(sets)][key] = source
         job = new_job()
+        code = code_digest(type(extractor))
         for names, sources in sources_by_sets.items():
             stores = {name: Store.of(extractor, name).writable() for name in names}
-            self._tasks += [_Task(extractor, stores, batch, job) for batch in _batches(sources)]
+            self._tasks += [
+                _Task(extractor, stores, batch, job, code) for batch in _batches(sources)
+            ]
             self.disk_bytes += _disk_bytes(extractor, stores, sources.values())
 
     def _features(self, request: _Request) -> Features:
@@ -308,6 +314,13 @@ def _disk_bytes(
 
 def _extract(task: _Task) -> tuple[str, int]:
     """Extract a task's clips into the cache. Say whose shards it wrote to, and how many clips."""
+    extractor_type = type(task.extractor)
+    # A worker imports the user's code afresh, except for that of a script or a notebook.
+    if extractor_type.__module__ != "__main__" and code_digest(extractor_type) != task.code:
+        raise InputError(
+            f"the code of {extractor_type.__name__} has changed since Python imported it: "
+            "start Python, or the command, again"
+        )
     writer = writer_name(task.job)
     signals = [_read(source, task.extractor.sample_rate) for source in task.sources.values()]
     extracted = extract_signals(task.extractor, signals, list(task.stores))

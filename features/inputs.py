@@ -16,13 +16,15 @@ from eartune.features.windows import Windows
 
 
 class Inputs(Protocol):
+    """What a model family is given to train on or to predict."""
+
     @property
     def lengths(self) -> Indices:
         """Frames in each example: one where it is a vector."""
 
     @property
     def shape(self) -> tuple[int | None, ...]:
-        """Of one window; None stands for time."""
+        """The shape of one window; None stands for time."""
 
     @property
     def rate(self) -> float:
@@ -107,6 +109,8 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Tokens(Matrix):
+    """Each speaker's words as numbers."""
+
     words: int = 0
     """How many word numbers there are."""
 
@@ -136,16 +140,19 @@ class Vectors:
 
     @property
     def shape(self) -> tuple[int]:
-        return (len(self.weights) + (0 if self.counts is None else self.counts.shape[1]),)
+        ngrams = 0 if self.counts is None else self.counts.shape[1]
+        return (len(self.weights) + ngrams,)
 
     def raw(self, examples: Indices) -> Floats:
+        """The numeric columns of these examples, as they were extracted."""
         return np.hstack([rows.vectors(examples, columns) for rows, columns in self.blocks])
 
     def numeric(self, examples: Indices) -> Floats:
+        """The numeric columns of these examples, scaled and weighted."""
         if self.scaler is None:
             return np.empty((len(examples), 0), np.float32)
         scaled = self.scaler(self.raw(examples))
-        scaled[np.isnan(scaled)] = 0  # an empty cell of a table counts as the mean
+        scaled[np.isnan(scaled)] = 0  # An empty cell of a table counts as the mean.
         scaled *= self.weights
         return scaled
 
@@ -153,6 +160,7 @@ class Vectors:
         return self.dense(windows.owners)
 
     def dense(self, examples: Indices | None = None) -> Floats:
+        """Every column of these examples, or of all."""
         examples = np.arange(self.count) if examples is None else examples
         numeric = self.numeric(examples)
         if self.counts is None:
@@ -170,4 +178,5 @@ class Vectors:
 
 
 def in_chunks(count: int, size: int = 512) -> list[Indices]:
+    """The numbers below `count`, a few at a time."""
     return [np.arange(first, min(first + size, count)) for first in range(0, count, size)]

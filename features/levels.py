@@ -9,7 +9,8 @@ SPEECH_LEVEL = -26
 
 
 def amplitude(decibels: float) -> float:
-    """
+    """The factor on a signal that changes its level by this much.
+
     >>> amplitude(-20)
     0.1
     """

@@ -16,7 +16,12 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Range:
-    """Any value from `low` to `high`; whole numbers if both are."""
+    """Any value from `low` to `high`; whole numbers if both are. With `log`, a search draws each
+    order of magnitude equally often.
+
+    >>> Range(1e-4, 1e-2, log=True)
+    Range(low=0.0001, high=0.01, log=True)
+    """
 
     low: float
     high: float
@@ -29,9 +34,16 @@ Domain = Range | tuple[Value, ...]
 
 @dataclass(frozen=True)
 class Parameter:
+    """A setting that a study may fix or search, with its type and the values searched by default.
+
+    >>> Parameter(Count, (8, 16)).default
+    (8, 16)
+    """
+
     type: Any
     """An annotation by which pydantic reads and checks each value."""
     default: Domain
+    """What is searched unless the study says otherwise."""
     per_layer: bool = False
     """Drawn once for each of `depth` layers, as NAME_1, NAME_2 and so on, unless `same_NAME`."""
     when: Callable[[Params], bool] | None = None

@@ -13,16 +13,19 @@ FLOOR = 1e-3
 
 def fisher_ratios(corpora: Sequence[Vectors], labels: Sequence[Indices]) -> Floats:
     """For each numeric column, the variance of the class means over that within the classes."""
-    classes = max(own.max() for own in labels) + 1
+    counts = np.bincount(np.concatenate(labels))
+    one_hot = np.eye(len(counts), dtype=np.float32)
     sums = squares = np.zeros(1)
-    for vectors, own in zip(corpora, labels, strict=True):
-        for chunk in in_chunks(len(own)):
-            values, members = vectors.numeric(chunk), np.eye(classes, dtype=np.float32)[own[chunk]]
-            sums, squares = sums + members.T @ values, squares + members.T @ np.square(values)
-    counts = np.bincount(np.concatenate(labels))[:, np.newaxis]
-    present = counts[:, 0] > 0
-    means = sums[present] / counts[present]
+    for vectors, corpus_labels in zip(corpora, labels, strict=True):
+        for chunk in in_chunks(len(corpus_labels)):
+            values = vectors.numeric(chunk)
+            membership = one_hot[corpus_labels[chunk]].T
+            sums = sums + membership @ values
+            squares = squares + membership @ np.square(values)
+    present = counts > 0
+    means = sums[present] / counts[present, np.newaxis]
+    mean_squares = squares[present] / counts[present, np.newaxis]
     between = means.var(0)
-    within = np.maximum(squares[present] / counts[present] - means**2, 0).mean(0)
+    within = np.maximum(mean_squares - means**2, 0).mean(0)
     floor = FLOOR * (between + within) + 1e-12
     return ((between + floor) / (within + floor)).astype(np.float32)

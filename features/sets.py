@@ -35,6 +35,7 @@ CODE_MARK = ", with code "
 
 
 def extractor_class(feature_set: str) -> type[Extractor]:
+    """The class that extracts a set from audio, given the set's name or `module:Class`."""
     known = {**dict.fromkeys(WITHOUT_AUDIO, ""), **EXTRACTORS}
     return find_class(feature_set, known, Extractor, "feature set")
 
@@ -47,6 +48,7 @@ def output_name(feature_set: str) -> str:
 
 
 def kind_of(feature_set: str) -> Kind:
+    """Whether a set has one vector for each example, frames, or word numbers."""
     if feature_set in WITHOUT_AUDIO:
         return WITHOUT_AUDIO[feature_set][0]
     is_vector = output_name(feature_set) in extractor_class(feature_set).vectors
@@ -54,6 +56,7 @@ def kind_of(feature_set: str) -> Kind:
 
 
 def parameters_of(feature_set: str) -> Mapping[str, Parameter]:
+    """The searchable parameters that belong to a set."""
     if feature_set in WITHOUT_AUDIO:
         return WITHOUT_AUDIO[feature_set][1]
     return extractor_class(feature_set).parameters_of(output_name(feature_set))
@@ -112,4 +115,5 @@ class Frontend(BaseModel):
         return self.extractor(feature_set).names(output_name(feature_set))
 
     def only(self, feature_sets: Iterable[str]) -> Self:
+        """This front end with just these sets."""
         return self.model_copy(update={"sets": {name: self.sets[name] for name in feature_sets}})

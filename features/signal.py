@@ -23,7 +23,9 @@ def mel_filters(rate: int, frame_length: int, bands: int) -> Floats:
     # The scale is linear up to 1 kHz, which is 15 mel; above, 27 mel multiply it by 6.4.
     mels = np.linspace(0, 15 + 27 * np.log(rate / 2000) / np.log(6.4), bands + 2)
     edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
-    low, centre, high = edges[:-2], edges[1:-1], edges[2:]
+    low = edges[:-2]
+    centre = edges[1:-1]
+    high = edges[2:]
     hertz = np.fft.rfftfreq(frame_length, 1 / rate)[:, None]
     triangles = np.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre))
     return (triangles.clip(min=0) * 2 / (high - low)).astype(np.float32)

@@ -192,7 +192,7 @@ def _span_of(first_frame: int, last_frame: int, rate: int, length: int) -> Span:
 def _sustained(mask: Mask) -> Mask:
     """Without the runs under 70 ms, which are clicks or chance."""
     windows = sliding_window_view(np.pad(mask, SUSTAINED_REACH), 2 * SUSTAINED_REACH + 1)
-    return _moving_max(windows.all(-1), SUSTAINED_REACH)
+    return _moving_max(windows.min(-1), SUSTAINED_REACH)
 
 
 def _windows(values: npt.NDArray[Value], before: int, after: int) -> npt.NDArray[Value]:

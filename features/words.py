@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 Texts = Sequence[tuple[str, ...]]
+"""For each example, the words of each speaker."""
 
 NGRAM_PARAMETERS = {
     "vocabulary": Parameter(Count, (5000,)),
@@ -24,14 +25,17 @@ NGRAM_PARAMETERS = {
 }
 TOKEN_PARAMETERS = {"vocabulary": Parameter(Count, (5000,))}
 
-PADDING, UNKNOWN, FIRST_WORD = 0, 1, 2
+PADDING = 0
+UNKNOWN = 1
+FIRST_WORD = 2
 MOST_TOKENS = 256
 # Splitting at spaces, not at \W, keeps "mm-hm" and words with combining marks whole.
 SEPARATORS = re.compile(r"[\s.,;:!?\"“”„«»()…¿¡。，、！？]+")
 
 
 def words(text: str) -> list[str]:
-    """
+    """The text's words, in lower case and without punctuation.
+
     >>> words("Mm-hm, that’s RIGHT.")
     ['mm-hm', "that's", 'right']
     """
@@ -54,12 +58,16 @@ def ngrams(texts: tuple[str, ...], shortest: int, longest: int) -> Iterator[str]
 
 
 def most_common(terms: Iterable[str], size: int, *, least: int = 1) -> tuple[str, ...]:
-    """Ties go by spelling, so that the order of examples cannot matter."""
+    """Up to `size` terms that occur at least `least` times, the commonest first.
+
+    Ties go by spelling, so that the order of examples cannot matter.
+    """
     counts = sorted(Counter(terms).items(), key=lambda item: (-item[1], item[0]))
     return tuple(term for term, count in counts[:size] if count >= least)
 
 
 def count_ngrams(texts: Texts, vocabulary: Sequence[str], orders: tuple[int, int]) -> "csr_array":
+    """Examples × vocabulary: how often each n-gram occurs in each example."""
     from scipy.sparse import csr_array
 
     column = {term: number for number, term in enumerate(vocabulary)}

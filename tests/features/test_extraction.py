@@ -77,7 +77,7 @@ def test_workers_are_sent_places_and_not_features(folder):
 def test_clearing_one_set_leaves_the_others(folder):
     extracted(folder, ["a/x.wav"], Frontend(sets={"logmel": {}, "waveform": {}}))
     clear_cache("logmel")
-    assert [own[:2] for own in cached_sets()] == [("waveform", 1)]
+    assert [cached[:2] for cached in cached_sets()] == [("waveform", 1)]
 
 
 def test_a_users_own_recogniser_columns_stand_in_for_whisper(folder):

@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pytest
 
+from eartune.data_io.errors import InputError
+from eartune.features.cache import cached_sets
 from eartune.features.extraction import Extraction
 from eartune.features.plugins import code_digest
 from eartune.features.sets import Frontend
@@ -77,6 +79,15 @@ def test_an_edit_that_can_matter_is_a_miss_and_a_change(corpus_of, edit, change,
     edit(*change)
     assert extracted(corpus) == expected
     assert FRONTEND.has_changed(NAME, recorded) == bool(expected[0])
+
+
+def test_a_worker_with_newer_code_never_caches_under_the_old_key(corpus_of, edit):
+    extraction = Extraction([corpus_of([np.linspace(0, 0.5, 800)])], FRONTEND)
+    edit("my_lab/constants.py", "1", "3")
+    code_digest.cache_clear()
+    with pytest.raises(InputError, match="has changed"):
+        extraction.finish()
+    assert not cached_sets()
 
 
 def test_a_model_that_recorded_no_code_is_judged_by_its_version(edit):

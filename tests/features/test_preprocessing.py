@@ -19,11 +19,10 @@ lengths = st.lists(st.integers(1, 400), min_size=1, max_size=8).map(np.array)
 def test_sliding_windows_cover_every_frame_and_stay_inside(lengths, frames, overlap):
     owners, starts = sliding_windows(lengths, frames=frames, hop=max(frames // overlap, 1))
     for owner, length in enumerate(lengths):
-        own = starts[owners == owner]
-        assert {at for start in own for at in range(start, start + frames)} == set(
-            range(max(length, frames))
-        )
-        assert len(set(own)) == len(own)
+        its_starts = starts[owners == owner]
+        covered = {frame for start in its_starts for frame in range(start, start + frames)}
+        assert covered == set(range(max(length, frames)))
+        assert len(set(its_starts)) == len(its_starts)
 
 
 @given(lengths, st.integers(1, 120))
@@ -53,37 +52,39 @@ def features(values, texts=()):
 
 def fitted(trains, labels, sets, **changes):
     params = {
-        name: own.default[0] for name, own in preprocessing_parameters(sets).items()
+        name: parameter.default[0] for name, parameter in preprocessing_parameters(sets).items()
     } | changes
-    return fit_preprocessors(trains, labels, sets, Frontend(sets={own: {} for own in sets}), params)
+    return fit_preprocessors(
+        trains, labels, sets, Frontend(sets={name: {} for name in sets}), params
+    )
 
 
 def test_each_corpus_has_its_own_statistics():
     corpora = [features([[0], [2]]), features([[100], [300]])]
-    encoders = fitted(corpora, [np.arange(2)] * 2, ("table",))
-    for encoder, corpus in zip(encoders, corpora, strict=True):
-        np.testing.assert_allclose(encoder(corpus).dense(), [[-1], [1]], rtol=1e-6)
+    preprocessors = fitted(corpora, [np.arange(2)] * 2, ("table",))
+    for preprocessor, corpus in zip(preprocessors, corpora, strict=True):
+        np.testing.assert_allclose(preprocessor(corpus).dense(), [[-1], [1]], rtol=1e-6)
 
 
 def test_the_vocabulary_comes_from_train_and_keeps_speakers_apart():
     train = features([[0], [1]], [("Yeah", "so"), ("yeah.", "")])
-    (encoder,) = fitted([train], [np.arange(2)], ("ngrams",), longest_ngram=1)
-    assert encoder.vocabulary == ("1:yeah", "2:so")
+    (preprocessor,) = fitted([train], [np.arange(2)], ("ngrams",), longest_ngram=1)
+    assert preprocessor.vocabulary == ("1:yeah", "2:so")
     new = features([[0]] * 2, [("yeah yeah unheard", ""), ("so", "yeah")])
-    assert encoder(new).matrix().toarray().tolist() == [[2, 0], [0, 0]]
+    assert preprocessor(new).matrix().toarray().tolist() == [[2, 0], [0, 0]]
 
 
 def test_a_few_words_weigh_as_much_as_many_numbers():
     rng = np.random.default_rng(0)
     train = features(rng.normal(size=(40, 50)), [(word,) for word in rng.choice(["a", "b"], 40)])
-    (encoder,) = fitted([train], [np.arange(40) % 2], ("table", "ngrams"))
-    spread = encoder(train).dense().var(0)
+    (preprocessor,) = fitted([train], [np.arange(40) % 2], ("table", "ngrams"))
+    spread = preprocessor(train).dense().var(0)
     assert spread[:50].sum() == pytest.approx(spread[50:].sum(), rel=1e-3)
 
 
 def test_relevance_follows_the_f_statistic():
     labels = np.arange(90) % 3
     values = np.random.default_rng(0).normal(size=(90, 4)) + np.outer(labels, [0.5, 1, 1.5, 2])
-    (encoder,) = fitted([features(values)], [labels], ("table",), relevance=1, clip=100)
-    ratios = encoder.relevance / f_classif(values, labels)[0]
+    (preprocessor,) = fitted([features(values)], [labels], ("table",), relevance=1, clip=100)
+    ratios = preprocessor.relevance / f_classif(values, labels)[0]
     np.testing.assert_allclose(ratios, ratios.mean(), rtol=0.02)
