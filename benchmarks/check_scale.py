@@ -34,7 +34,8 @@ def write_corpus(folder: Path, rows: int) -> None:
                 file = f"{folder}/{speaker}/{number}.wav"
                 os.close(os.open(file, os.O_CREAT))
                 print(f"{speaker}/{number}.wav,c{number % 5},s{speaker}", file=manifest)
-                seconds, level = 1 + 5 * random.random(), -20 - 10 * random.random()
+                seconds = 1 + 5 * random.random()
+                level = -20 - 10 * random.random()
                 (stamp,) = clip_stamps([Clip(file)])
                 facts[stamp] = ClipFacts(stamp.hex(), seconds, level, 0, 16000)
     ClipMemory(folder / "memory").remember(facts)
@@ -43,18 +44,19 @@ def write_corpus(folder: Path, rows: int) -> None:
 def check(folder: Path) -> None:
     started = time.perf_counter()
     from eartune.data_io.checks.description import describe
-    from eartune.data_io.checks.findings import check_corpus
+    from eartune.data_io.checks.findings import check_corpora
     from eartune.data_io.corpora.sources import CorpusSource, load_corpus
-    from eartune.data_io.splits.parts import split_corpus
+    from eartune.data_io.splits.parts import SplitMemory, split_corpora
 
     source = CorpusSource(manifest=folder / "manifest.csv")
     corpus = load_corpus("synthetic", source, folder / "memory")
-    split, _ = split_corpus(corpus, source)
-    check_corpus(corpus, split, thorough=True)
+    (split,) = split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])
+    check_corpora([corpus], [split], fold_count=1)
     describe(corpus, split)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak >> (20 if sys.platform == "darwin" else 10)
-    wall, cpu = time.perf_counter() - started, time.process_time()
+    wall = time.perf_counter() - started
+    cpu = time.process_time()
     print(f"{len(corpus):>9,} rows  {wall:6.1f} s wall  {cpu:6.1f} s CPU  {megabytes:5} MB")
 
 

@@ -78,7 +78,8 @@ def aligning(data: Path, folder: Path) -> None:
         output = folder / f"{name} {repeats}.csv"
         with timed(f"align {name}, {repeats} times over"):
             result = align(folder / "turns.csv", folder / "recordings.csv", output)
-        found, given = (w.sort_values(["speaker", "start"]) for w in (pd.read_csv(output), given))
+        found = pd.read_csv(output).sort_values(["speaker", "start"])
+        given = given.sort_values(["speaker", "start"])
         print(f"  {result.words} of {len(given)} words")
         errors = np.abs(found[EDGES].to_numpy() - given[EDGES].to_numpy())
         print(
@@ -96,11 +97,13 @@ def finding(data: Path, folder: Path) -> None:
     for line in ({}, {"noise": 0.002}, {"noise": 0.006}, {"leak": 0.03}, {"leak": 0.1}):
         write_call(data, folder, **line)
         unshifted = len(overlaps("call.wav"))
-        expected = false = 0
+        expected = 0
+        false = 0
         matches = []
         for shift in range(1, 21):
             write_call(data, folder, shift, **line)
-            given, found = overlaps("given.csv"), overlaps("call.wav")
+            given = overlaps("given.csv")
+            found = overlaps("call.wav")
             pairs = given.reset_index().merge(found.reset_index(), how="cross")
             pairs = pairs.query("start_x < end_y and start_y < end_x")
             expected += len(given)

@@ -17,7 +17,8 @@ import eartune
 from eartune.data_io.synthetic import dialogues
 
 
-def watch(peak):
+def watch(peak: list[int]) -> None:
+    """Keep the largest memory that any worker has had in the list's one element."""
     while True:
         for child in psutil.Process().children():
             with suppress(psutil.NoSuchProcess):
@@ -25,7 +26,7 @@ def watch(peak):
         time.sleep(0.2)
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--dialogues", type=int, default=500)
     parser.add_argument("--trials", type=int, default=20)
@@ -37,12 +38,15 @@ def main():
         files = {name: calls / f"{name}.csv" for name in ("overlaps", "words", "recordings")}
         settings = {"model": "dnn", "trials": args.trials, "space": {"epochs": args.epochs}}
         study = eartune.Study(task="t", corpora={"calls": files}, **settings)
-        started, before = time.perf_counter(), sum(os.times()[:4])
+        started = time.perf_counter()
+        cpu_before = sum(os.times()[:4])
         count = eartune.extract(study)["extracted"]
-        wall, cpu = time.perf_counter() - started, sum(os.times()[:4]) - before
+        wall = time.perf_counter() - started
+        cpu = sum(os.times()[:4]) - cpu_before
         hours = eartune.check(study).corpora["calls"].seconds / 3600
         print(f"{count} overlaps ({hours:.1f} h) extracted in {wall:.0f} s ({cpu:.0f} CPU s)")
-        threading.Thread(target=watch, args=(peak := [0],), daemon=True).start()
+        peak = [0]
+        threading.Thread(target=watch, args=(peak,), daemon=True).start()
         result = eartune.run_study(study)
         print(f"{args.trials} trials in {result.seconds:.0f} s; peak worker {peak[0] / 1e6:.0f} MB")
 

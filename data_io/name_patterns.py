@@ -4,7 +4,7 @@ import re
 
 from eartune.data_io.errors import InputError
 
-_FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9][0-9]?))?\}")
+_FIELD = re.compile(r"\{([^\W\d]\w*)(?::([1-9][0-9]?|word))?\}")
 _WILDCARDS = {"*": "[^/]*?", "?": "[^/]"}
 _PUNCTUATION = frozenset("_-. ,")
 _RESERVED_FIELDS = ("file", "name", "start", "end")
@@ -15,7 +15,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     """An expression for the end of a path, in any letter case; the suffix may be left out.
 
     `{name}` is a field, which never holds the punctuation that stands next to it; `{name:2}` is a
-    field of two characters; `*` is any text and `?` any one character.
+    field of two characters; `{name:word}` is a whole run of letters and digits; `*` is any text and
+    `?` any one character.
 
     >>> compile_pattern("{speaker:2}???{label:1}*").search("wav/03a01Fa.wav").groupdict()
     {'speaker': '03', 'label': 'F'}
@@ -43,6 +44,8 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def _field_text(width: str | None, neighbours: list[str]) -> str:
+    if width == "word":
+        return r"[^\W_]+(?![^\W_])"
     if width:
         return f"[^/]{{{width}}}"
     punctuation = "".join(token for token in neighbours if token in _PUNCTUATION)

@@ -14,11 +14,11 @@ from eartune.data_io.overlaps.recordings import Track
 # The decoder's cost per frame grows with the text, so long speech is aligned a window at a time.
 WINDOW = 30.0
 WORDS_PER_WINDOW = 240
-UNSETTLED = 3.0  # the last seconds of a window are aligned again with what follows them
-# Far wider than for recognition: the right path scores badly on telephone speech and typos.
+UNSETTLED = 3.0  # These last seconds of a window are aligned again with what follows them.
+# The beam is very wide, because the right path scores badly on telephone speech and typos.
 BEAM = 1e-200
-SKIP_CHANCE = 1e-70  # any likelier, and words that are merely unclear are skipped too
-MOST_SKIPPED = 2  # words in a row
+SKIP_CHANCE = 1e-70  # If it were likelier, words that are merely unclear would be skipped too.
+MOST_SKIPPED = 2  # No more words than this are skipped in a row.
 
 
 class Aligner:
@@ -53,28 +53,32 @@ class Aligner:
     def align(self, words: Sequence[str], track: Track, speech: Sequence[Span]) -> dict[int, Span]:
         """When each word is said within these stretches of a track, by its place in the list.
 
-        A word that is not heard is left out.
+        A word that is not found is left out.
         """
         entries = [self._entry(word.lower()) for word in words]
         times: dict[int, Span] = {}
-        left, passed = list(speech), 0
-        while left and passed < len(entries):
-            window, later = _divide(left, WINDOW)
-            expected = entries[passed : passed + WORDS_PER_WINDOW]
-            heard = self._decode(expected, track, window, last=not later)
+        remaining = list(speech)
+        first_word = 0
+        while remaining and first_word < len(entries):
+            window, later = _divide(remaining, WINDOW)
+            expected = entries[first_word : first_word + WORDS_PER_WINDOW]
+            found = self._decode(expected, track, window, last=not later)
             horizon = WINDOW - UNSETTLED if later else math.inf
-            settled = {at: span for at, span in heard.items() if span.end <= horizon}
-            times |= {passed + at: _locate(span, window) for at, span in settled.items()}
-            passed += max(settled, default=-1) + 1
+            settled = {index: span for index, span in found.items() if span.end <= horizon}
+            for index, span in settled.items():
+                times[first_word + index] = _locate(span, window)
+            first_word += max(settled, default=-1) + 1
             # Go on from the last settled word, or from shortly before the next if that is later.
-            coming = min([horizon, *(span.start for span in heard.values() if span.end > horizon)])
-            left = _divide(left, max([1.0, coming - 1.0, *(s.end for s in settled.values())]))[1]
+            unsettled_starts = [span.start for span in found.values() if span.end > horizon]
+            next_start = min([horizon, *unsettled_starts])
+            seconds_done = max([1.0, next_start - 1.0, *(span.end for span in settled.values())])
+            _, remaining = _divide(remaining, seconds_done)
         return times
 
     def _entry(self, word: str) -> str:
         """The word's name in the dictionary, to which it is added if need be."""
         lookup = self._decoder.lookup_word
-        if "(" not in word and lookup(word):  # brackets number a word's variants
+        if "(" not in word and lookup(word):  # Brackets number a word's variants.
             return word
         if word not in self._added:
             name = self._added[word] = f"_{len(self._added)}"
@@ -86,40 +90,42 @@ class Aligner:
     def _decode(
         self, entries: list[str], track: Track, window: list[Span], *, last: bool
     ) -> dict[int, Span]:
-        """The times of the words heard, in seconds of the window's stretches laid end to end."""
+        """The times of the words found, in seconds of the window's stretches laid end to end."""
         signal = np.concatenate([track.read(span, self._rate) for span in window])
-        # The model has never heard digital silence: add the faintest noise, the same each time.
+        # The model was not trained on digital silence: add the faintest noise, the same each time.
         noise = np.random.default_rng(0).normal(0, 1, len(signal))
         samples = np.clip(signal * 32767 + noise, -32768, 32767).astype(np.int16)
         decoder = self._decoder
         self._expect(entries)
-        decoder.reinit_feat()  # forgets the noise of the last passage
+        decoder.reinit_feat()  # This forgets the noise of the last passage.
         decoder.start_utt()
         decoder.process_raw(samples.tobytes(), full_utt=True)
         # Before the utterance is ended, the best path need not have reached the last word.
-        heard = self._words(entries)
+        unfinished = self._words(entries)
         decoder.end_utt()
-        return (self._words(entries) or heard) if last else heard
+        return (self._words(entries) or unfinished) if last else unfinished
 
     def _expect(self, entries: list[str]) -> None:
         """Listen for these words in order. One that was never said must not hold up the rest."""
         steps = [
-            (at - skipped, at + 1, SKIP_CHANCE**skipped, entry)
-            for at, entry in enumerate(entries)
-            for skipped in range(min(at, MOST_SKIPPED) + 1)
+            (index - skipped, index + 1, SKIP_CHANCE**skipped, entry)
+            for index, entry in enumerate(entries)
+            for skipped in range(min(index, MOST_SKIPPED) + 1)
         ]
         self._decoder.add_fsg("words", self._decoder.create_fsg("words", 0, len(entries), steps))
         self._decoder.activate_search("words")
 
     def _words(self, entries: list[str]) -> dict[int, Span]:
-        known = set(entries)  # the rest are silences and noises
-        heard, at = {}, -1
+        known = set(entries)  # The other segments are silences and noises.
+        found = {}
+        index = -1
         for segment in self._decoder.seg() or ():
-            if (entry := segment.word.partition("(")[0]) in known:
-                at = entries.index(entry, at + 1)
-                frames = segment.start_frame, segment.end_frame + 1
-                heard[at] = Span(*(frame / self._frame_rate for frame in frames))
-        return heard
+            entry = segment.word.partition("(")[0]
+            if entry in known:
+                index = entries.index(entry, index + 1)
+                start = segment.start_frame / self._frame_rate
+                found[index] = Span(start, (segment.end_frame + 1) / self._frame_rate)
+        return found
 
 
 def _model_files(folder: Path) -> dict[str, str]:

@@ -17,9 +17,9 @@ SOUNDS = {
 }  # fmt: skip
 SIGNS = {"&": "and", "%": "percent", "@": "at", "+": "plus"}
 CURRENCIES = {"$": "dollars", "£": "pounds", "€": "euros"}
-SHORTEST_PIECE = 4  # shorter dictionary entries are mostly acronyms, said letter by letter
+SHORTEST_PIECE = 4  # Shorter dictionary entries are mostly acronyms, said letter by letter.
 LONGEST_PIECE = 20
-LONGEST_AMOUNT = 9  # digits; longer numbers are read out one digit at a time
+LONGEST_AMOUNT = 9  # Numbers of more digits are read out one digit at a time.
 
 NOT_SPEECH = re.compile(r"\[[^\]]*\]|<[^>]*>|\{[^}]*\}")
 BETWEEN_WORDS = re.compile(r"[\s—–…/;!?]+|--+|\.\.+|(?<!\d),|,(?!\d)")
@@ -40,7 +40,8 @@ def split_words(text: str) -> list[str]:
 def pronunciations(word: str, lookup: Lookup, *, english: bool) -> list[str]:
     """Ways to say a lower-case word that the dictionary lacks; none if it has no known letter."""
     if not english:
-        return [phones] if (phones := _piece_together(word, lookup, english=False)) else []
+        phones = _piece_together(word, lookup, english=False)
+        return [phones] if phones else []
     plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
     readings = [_readings(part) for part in PART.findall(plain)]
     # One manner of reading holds for the whole word, so "555-0134" has few variants.
@@ -61,7 +62,7 @@ def pronunciations(word: str, lookup: Lookup, *, english: bool) -> list[str]:
 
 
 def _readings(part: str) -> list[str]:
-    """A number may be an amount, a row of digits or a year; the aligner hears which."""
+    """A number may be an amount, a row of digits or a year; the audio decides which."""
     from num2words import num2words
 
     if not part[0].isdecimal():
@@ -82,14 +83,15 @@ def _readings(part: str) -> list[str]:
 def _piece_together(word: str, lookup: Lookup, *, english: bool) -> str:
     """Say a word as the longest dictionary words and letter sounds that spell it."""
     phones: list[str] = []
-    at = 0
-    while at < len(word):
-        for end in range(min(len(word), at + LONGEST_PIECE), at, -1):
-            piece = word[at:end]
-            short = english and len(piece) < SHORTEST_PIECE
-            if sound := SOUNDS.get(piece) if short else lookup(piece):
+    start = 0
+    while start < len(word):
+        for end in range(min(len(word), start + LONGEST_PIECE), start, -1):
+            piece = word[start:end]
+            is_letters = english and len(piece) < SHORTEST_PIECE
+            sound = SOUNDS.get(piece) if is_letters else lookup(piece)
+            if sound:
                 break
-        if sound and phones[-1:] != [sound]:  # a doubled letter is one sound
+        if sound and phones[-1:] != [sound]:  # A doubled letter is one sound.
             phones.append(sound)
-        at = end
+        start = end
     return " ".join(phones)

@@ -26,8 +26,8 @@ from eartune.data_io.overlaps.recordings import Recordings, Track, read_recordin
 from eartune.data_io.tables.table import Table, read_table, write_csv
 
 COLUMNS = {**DIALOGUE, **SPEAKER, **TIMES, "text": ("transcript", "transcription", "utterance")}
-LONGEST_USUAL_TURN = 3600.0  # a row may hold all that a speaker says in a call
-MARGIN = 0.3  # seconds around a turn or a stretch of speech, whose edges are rough
+LONGEST_USUAL_TURN = 3600.0  # A row may hold all that a speaker says in a call.
+MARGIN = 0.3  # These seconds are added around a turn or a stretch, whose edges are rough.
 
 
 class Turn(NamedTuple):
@@ -42,6 +42,8 @@ Turns = dict[str, dict[str, list[Turn]]]
 
 @dataclass(frozen=True)
 class Alignment:
+    """What an alignment wrote: how many `dialogues` it covered, and how many `words` got times."""
+
     dialogues: int
     words: int
     unaligned: dict[int, int]
@@ -56,7 +58,7 @@ def align(
     model: Path | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Alignment:
-    """Write the time of each word. `progress` hears how many dialogues of how many are done."""
+    """Write the time of each word. `progress` is told how many dialogues are done, of how many."""
     if output.exists():
         raise InputError(f"{output} already exists; remove it or choose another output")
     aligner = Aligner(model)
@@ -73,9 +75,11 @@ def align(
         for speaker, passage, speech in _passages(speakers, tracks[dialogue]):
             words = [(turn.row, word) for turn in passage for word in turn.words]
             spans = aligner.align([word for _, word in words], tracks[dialogue][speaker], speech)
-            timed += [(*span, speaker, words[at][1]) for at, span in spans.items()]
-            unaligned.update(row for at, (row, _) in enumerate(words) if at not in spans)
-        rows += [(dialogue, who, start, end, word) for start, end, who, word in sorted(timed)]
+            timed += [(*span, speaker, words[index][1]) for index, span in spans.items()]
+            unaligned.update(row for index, (row, _) in enumerate(words) if index not in spans)
+        rows += [
+            (dialogue, speaker, start, end, word) for start, end, speaker, word in sorted(timed)
+        ]
     progress(len(turns), len(turns))
     if not rows:
         raise InputError(
@@ -124,7 +128,8 @@ def _read_turns(path: Path, names: Names, recordings: Recordings | None) -> tupl
     if recordings is None:
         return turns, table
     for row, dialogue, speaker, text in named[["dialogue", "speaker", "text"]].itertuples():
-        span, tracks = spans.get(row), recordings.get(dialogue)
+        span = spans.get(row)
+        tracks = recordings.get(dialogue)
         if tracks is None:
             fault = f"dialogue {dialogue} has no recording{suggestion(dialogue, recordings)}"
         elif speaker not in tracks:

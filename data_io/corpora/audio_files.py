@@ -11,9 +11,9 @@ import pandas as pd
 
 from eartune.data_io.audio.folders import AudioIndex
 from eartune.data_io.audio.signals import format_rank
-from eartune.data_io.corpora.part_names import part_in, parts_of
 from eartune.data_io.errors import SHOWN_PROBLEMS, InputError, raise_problems, suggestion
 from eartune.data_io.paths import FileFinder, list_files, walk_files
+from eartune.data_io.tables.part_names import part_in, parts_of
 from eartune.data_io.tables.table import Table
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
@@ -71,6 +71,7 @@ def locate_files(table: Table, audio: Path | None) -> list[str | None]:
     """Each row's absolute path. Where there is none, a problem is noted in the table."""
     names = table.cells["file"].tolist()
     finder = FileFinder(audio or table.path.parent, names)
+    matches: Iterator[list[str]]
     if audio:
         folder = AudioFolder(audio)
         matches = map(folder.matches, names, parts_of(table).fillna("").tolist())
@@ -132,7 +133,7 @@ def _candidates(index: AudioIndex, name: str) -> list[Path]:
 
 
 def _folders_of_best_copies(index: AudioIndex, names: Sequence[str]) -> list[Path]:
-    folders = set()
+    folders: set[Path] = set()
     for name in names:
         files = _candidates(index, name)
         best_rank = min(map(format_rank, files), default=0)

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ import pandas as pd
 
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, Problem, did_you_mean, some, suggestion
+from eartune.data_io.tables.spelling import canonical, respell, tidy
 
 _PLACEHOLDER_WORD = re.compile(r"(?i:unlabell?ed|#n/a|<na>)|NaN")
 _PLACEHOLDER_SIGN = re.compile(r"\?+|[-–—]+")
@@ -22,32 +22,6 @@ _DOUBTFUL_WORDS = frozenset(
 _MOST_FRACTIONAL_GRADES = 5  # The clinical dementia rating has 0, 0.5, 1, 2 and 3.
 _MOST_WHOLE_GRADES = 20
 _MOST_COMPARED = 200  # Labels are compared in pairs.
-
-
-def canonical(text: str) -> str:
-    """What stays of a label without its case and spacing.
-
-    >>> canonical(" Non  Competitive") == canonical("noncompetitive")
-    True
-    """
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def respell(texts: pd.Series, preferred: Sequence[str] = ()) -> pd.Series:
-    """Give texts that differ only in case or spacing one spelling.
-
-    That is the preferred one, or else the commonest. Two preferred spellings stay apart.
-
-    >>> respell(pd.Series(["Joy", "joy", "joy", "e", "E"]), ["e", "E"]).tolist()
-    ['joy', 'joy', 'joy', 'e', 'E']
-    """
-    counts = texts.value_counts()
-    spellings = {canonical(text): text for text in preferred}
-    for _, text in sorted(zip(counts, counts.index, strict=True), reverse=True):
-        spellings.setdefault(canonical(text), _tidy(text))
-    exact = set(preferred)
-    respelt = {text: text if text in exact else spellings[canonical(text)] for text in counts.index}
-    return texts.map(respelt).astype("str")
 
 
 def map_labels(
@@ -205,15 +179,11 @@ def _as_numbers(labels: Iterable[str]) -> pd.Series:
     return pd.to_numeric(texts, errors="coerce")
 
 
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
 def _merged_spellings(typed: pd.Series, mapped: pd.Series) -> list[str]:
     pairs = pd.DataFrame({"typed": typed.array, "mapped": mapped.array}).drop_duplicates()
     spellings = defaultdict(set)
     for label, target in pairs.itertuples(index=False):
-        spellings[canonical(label), target].add(_tidy(label))
+        spellings[canonical(label), target].add(tidy(label))
     return sorted(" = ".join(sorted(group)) for group in spellings.values() if len(group) > 1)
 
 

@@ -14,35 +14,16 @@ import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpora.audio_files import fill_template, locate_files
-from eartune.data_io.corpora.labels import canonical, respell
-from eartune.data_io.corpora.part_names import PART_NAMES, part_in, parts_of, read_parts
 from eartune.data_io.corpora.regions import with_a_row_for_each_region
 from eartune.data_io.corpus import Clip, Corpus, Unit
 from eartune.data_io.errors import raise_problems, some, suggestion
 from eartune.data_io.name_patterns import compile_pattern
+from eartune.data_io.tables.columns import COLUMNS, read_channels
 from eartune.data_io.tables.headers import header_key, likely_headers
+from eartune.data_io.tables.part_names import PART_NAMES, part_in, parts_of, read_parts
+from eartune.data_io.tables.spelling import canonical, respell
 from eartune.data_io.tables.table import Table, read_table
 
-COLUMNS: dict[str, Sequence[str]] = {
-    "file": (
-        "path", "filepath", "audio_path", "wav_path", "audio_filepath", "audio_file", "wav_file",
-        "filename", "fname", "audio", "wav", "files",
-    ),
-    "label": ("emotion", "class", "target", "addressee", "category", "labels", "class_name"),
-    "speaker": (
-        "speaker_id", "spk", "spk_id", "spkr", "speaker_name", "client_id", "actor", "actor_id",
-        "subject_id", "participant", "participant_id", "talker", "subject", "speakers",
-    ),
-    "split": ("partition", "subset", "set", "part"),
-    "fold": (),
-    "start": (
-        "start_time", "begin", "begin_time", "onset", "tmin", "start_s", "start_sec",
-        "start_seconds", "start_ms",
-    ),
-    "end": ("end_time", "stop", "stop_time", "tmax", "end_s", "end_sec", "end_seconds", "end_ms"),
-    "channel": ("chan",),
-    "text": ("transcript", "transcription", "sentence"),
-}  # fmt: skip
 _FEATURE_TABLE_COLUMNS = {
     name: COLUMNS[name] for name in ("label", "speaker", "split", "fold", "text")
 }
@@ -50,7 +31,6 @@ _FEATURE_TABLE_COLUMNS = {
 _PERSON = re.compile(
     "(speaker|spkr?|subject|participant|patient|actor|talker)(id|no|nr|num|number|code|name)?"
 )
-_NAMED_CHANNELS = {"left": 0, "l": 0, "a": 0, "right": 1, "r": 1, "b": 1, "": None, "mono": None}
 
 
 def open_manifest(
@@ -140,24 +120,6 @@ def parts_are_in_file_names(table: Table) -> bool:
         return False
     names = "|".join(PART_NAMES)
     return bool(table.cells["file"].str.fullmatch(rf"(?i)(.*[/\\])?({names})_[^/\\]*").all())
-
-
-def read_channels(table: Table) -> list[int | None]:
-    """Each row's channel, counted from 0. None stands for the mean of all channels."""
-    if "channel" not in table.headers:
-        return [None] * len(table.cells)
-    cells = table.cells["channel"]
-    channels: dict[str, int | None] = {}
-    for cell in cells.unique():
-        if (number := cell.removesuffix(".0")).isdecimal():
-            channels[cell] = int(number)
-        elif canonical(cell) in _NAMED_CHANNELS:
-            channels[cell] = _NAMED_CHANNELS[canonical(cell)]
-    table.problems.extend(
-        (row, f"channel is {cell!r}; expected a number from 0, left or right")
-        for row, cell in cells[~cells.isin(channels)].items()
-    )
-    return [channels.get(cell) for cell in cells.tolist()]
 
 
 def _open(

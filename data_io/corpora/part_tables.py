@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.corpus import Corpus, row_in
 from eartune.data_io.errors import Problem
 from eartune.data_io.limits import MAX_ROWS
 from eartune.data_io.paths import FileFinder
+from eartune.data_io.tables.part_names import PART_NAMES
 from eartune.data_io.tables.table import Table
 
 _PART_IN_NAME = re.compile(
@@ -76,6 +76,6 @@ def in_each_table(problems: list[Problem], paths: list[Path]) -> list[Problem]:
 
 
 def _from_folder(names: pd.Series, folder: Path) -> pd.Series:
-    """The paths of the files that are found from this folder, and the other names as they are."""
+    """The names as paths from this folder, so that none is sought beside another part's table."""
     finder = FileFinder(folder, names.tolist())
-    return names.map(lambda name: finder.find(name) or name)
+    return names.map(lambda name: (finder.find(name) or str(folder / name)) if name else "")

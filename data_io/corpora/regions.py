@@ -20,7 +20,7 @@ def with_a_row_for_each_region(table: Table) -> Table:
     for position, (number, cell) in enumerate(table.cells["label"].items()):
         try:
             regions = [_region_cells(region) for region in json.loads(cell or "[]")]
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, KeyError):
             table.problems.append((number, "label is not a list of regions with one label each"))
             continue
         rows += regions
@@ -35,5 +35,5 @@ def with_a_row_for_each_region(table: Table) -> Table:
 
 
 def _region_cells(region: dict[str, Any]) -> list[str]:
-    (label,) = region.get("labels") or region.get("choices") or ()
+    (label,) = region.get("labels") or region["choices"]
     return [str(label).strip(), str(region.get("start", "")), str(region.get("end", ""))]

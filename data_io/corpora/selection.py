@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpora.labels import (
-    canonical,
     label_notes,
     map_labels,
     mistyped_names,
     placeholders,
 )
-from eartune.data_io.corpora.part_names import parts_of
 from eartune.data_io.errors import raise_problems, some, suggestion
 from eartune.data_io.tables.cells import Mask
+from eartune.data_io.tables.part_names import parts_of
+from eartune.data_io.tables.spelling import canonical
 from eartune.data_io.tables.table import Table
 
 Condition = Mapping[str, Sequence[str]]

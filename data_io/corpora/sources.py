@@ -10,12 +10,12 @@ import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
 from eartune.data_io.corpora import manifest, part_tables
-from eartune.data_io.corpora.part_names import part_in
 from eartune.data_io.corpora.selection import select_labels, select_rows
 from eartune.data_io.corpora.survey import Progress, survey
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.overlaps import OverlapOptions, read_overlaps
+from eartune.data_io.tables.part_names import part_in
 from eartune.data_io.tables.table import Table
 
 

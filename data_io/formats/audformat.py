@@ -9,10 +9,10 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.errors import InputError, raise_problems, some
 from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import with_seconds
+from eartune.data_io.tables.part_names import PART_NAMES
 from eartune.data_io.tables.sheets import read_text
 from eartune.data_io.tables.table import read_table
 

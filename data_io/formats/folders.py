@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.errors import InputError, some
 from eartune.data_io.formats.job import Format, Job
+from eartune.data_io.tables.part_names import PART_NAMES
 
 _NUMBERED_GROUP = re.compile(
     r"(fold|cv|split|part|batch|chunk|shard|dis[ck]|ses|session|speaker|spkr?|actor|subject"

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.labels import label_notes, respell
-from eartune.data_io.corpora.manifest import COLUMNS
+from eartune.data_io.corpora.labels import label_notes
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats import (
     acted,
@@ -25,7 +24,9 @@ from eartune.data_io.formats import (
 )
 from eartune.data_io.formats.job import Job
 from eartune.data_io.formats.pattern import PATTERN, with_fields
+from eartune.data_io.tables.columns import COLUMNS
 from eartune.data_io.tables.headers import header_key
+from eartune.data_io.tables.spelling import respell
 from eartune.data_io.tables.table import write_csv
 
 # In order of precedence, for a source that looks like several.

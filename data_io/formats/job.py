@@ -10,10 +10,10 @@ import pandas as pd
 
 from eartune.data_io.audio.folders import skipped_note
 from eartune.data_io.audio.signals import is_audio
-from eartune.data_io.corpora.part_names import PART_NAMES
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.formats.recordings import Recordings
 from eartune.data_io.paths import list_files
+from eartune.data_io.tables.part_names import PART_NAMES
 
 
 @dataclass

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.corpora.part_names import part_in
 from eartune.data_io.errors import InputError, raise_problems, some
 from eartune.data_io.formats.job import Format, Job
 from eartune.data_io.formats.lines import numbered_lines, timed_rows
+from eartune.data_io.tables.part_names import part_in
 
 # For each decoder, the arguments that leave the speech and its times as they are: those that
 # stand alone, and those that take a value.

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from eartune.data_io.corpora import manifest
-from eartune.data_io.corpora.labels import respell
 from eartune.data_io.errors import InputError, raise_problems
+from eartune.data_io.tables.columns import COLUMNS
+from eartune.data_io.tables.spelling import respell
 from eartune.data_io.tables.table import Table
 
 DIALOGUE = {
     "dialogue": ("dialogue_id", "dialog", "call", "call_id", "conversation", "meeting", "session")
 }
-SPEAKER = {"speaker": manifest.COLUMNS["speaker"]}
-TIMES = {edge: manifest.COLUMNS[edge] for edge in ("start", "end")}
+SPEAKER = {"speaker": COLUMNS["speaker"]}
+TIMES = {edge: COLUMNS[edge] for edge in ("start", "end")}
 MILLISECONDS = "the times look like milliseconds; give seconds"
 
 
@@ -43,7 +43,7 @@ def require(table: Table, columns: Sequence[str]) -> pd.Series:
 def read_spans(
     table: Table, *, longest: float, optional: bool = False, instants: bool = False
 ) -> pd.DataFrame:
-    """The `start` and `end` of the rows where they are sound; other rows' problems are noted.
+    """The `start` and `end` of the rows where they are valid; other rows' problems are noted.
 
     Spans that usually last over `longest` seconds were given in milliseconds.
     """
@@ -51,10 +51,12 @@ def read_spans(
     spans = pd.DataFrame({column: table.seconds(column) for column in TIMES})
     unreadable = {row for row, _ in table.problems[noted:]}
     missing = spans.isna()
-    partial = missing.any(axis=1) & ~(missing.all(axis=1) & optional)
+    incomplete = missing.any(axis=1)
+    if optional:
+        incomplete &= ~missing.all(axis=1)
     table.problems += [
         (row, f"{'start' if missing.at[row, 'start'] else 'end'} is empty")
-        for row in spans.index[partial]
+        for row in spans.index[incomplete]
         if row not in unreadable
     ]
     length = spans["end"] - spans["start"]
@@ -62,15 +64,19 @@ def read_spans(
         row = int(length.index[length > longest][0])
         table.problems.append((row, f"lasts {length[row]:g} s, like most rows: {MILLISECONDS}"))
         return spans[:0]
-    sound = ~missing.any(axis=1)
-    for wrong, text in (
-        (spans["start"] < 0, "start ({0:.10g}) is negative"),
-        (length < 0 if instants else length <= 0, "end ({1:.10g}) is not after start ({0:.10g})"),
-        (length > 6 * longest, "lasts from {0:.10g} to {1:.10g} s: " + MILLISECONDS),
-    ):
-        table.problems += [(row, text.format(*at)) for row, *at in spans[wrong].itertuples()]
-        sound &= ~wrong
-    return spans[sound]
+    is_valid = ~missing.any(axis=1)
+    faults = {
+        "start ({start:.10g}) is negative": spans["start"] < 0,
+        "end ({end:.10g}) is not after start ({start:.10g})": length < 0
+        if instants
+        else length <= 0,
+        "lasts from {start:.10g} to {end:.10g} s: " + MILLISECONDS: length > 6 * longest,
+    }
+    for text, is_faulty in faults.items():
+        for row, start, end in spans[is_faulty].itertuples():
+            table.problems.append((row, text.format(start=start, end=end)))
+        is_valid &= ~is_faulty
+    return spans[is_valid]
 
 
 def raise_all(*tables: Table | None) -> None:

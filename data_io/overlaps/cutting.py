@@ -41,7 +41,7 @@ class Speech:
         last = bisect_right(self._starts, span.end)
         return [word for word in self.words[first:last] if word.end >= span.start]
 
-    def heard(self, span: Span) -> list[Word]:
+    def known_by_end_of(self, span: Span) -> list[Word]:
         """The words that touch a span, as far as they are known at its end."""
         return [
             word if word.end <= span.end + ROUNDING else Word(word.start, span.end, UNFINISHED)
@@ -67,13 +67,14 @@ def bridge(spans: Iterable[Span], pause: float) -> list[Span]:
 
 def mostly_inside(words: Iterable[Word], span: Span) -> list[Word]:
     """The words with more than half of their length in the span."""
-    return [
-        word
-        for word in words
-        if span.start <= word.start <= word.end <= span.end
-        or min(word.end, span.end) - max(word.start, span.start)
-        > (word.end - word.start) / 2 + ROUNDING
-    ]
+
+    def is_mostly_inside(word: Word) -> bool:
+        if span.start <= word.start <= word.end <= span.end:
+            return True
+        inside = min(word.end, span.end) - max(word.start, span.start)
+        return inside > (word.end - word.start) / 2 + ROUNDING
+
+    return list(filter(is_mostly_inside, words))
 
 
 def snap(span: Span, words: Iterable[Word]) -> Span:
@@ -92,10 +93,12 @@ def cut(
     overlap: Span, speakers: Sequence[Speech], options: OverlapOptions
 ) -> tuple[Span, tuple[str, ...]]:
     """The stretch of the dialogue that makes an example, and each speaker's words in it."""
-    before, after = options.context.before, options.context.after
+    before = options.context.before
+    after = options.context.after
     if options.first is None:
         if options.snap:
-            overlap = snap(overlap, (w for speech in speakers for w in speech.touching(overlap)))
+            touching = [word for speech in speakers for word in speech.touching(overlap)]
+            overlap = snap(overlap, touching)
         window = Span(overlap.start - before, overlap.end + after)
         near = [speech.touching(window) for speech in speakers]
     else:
@@ -103,8 +106,9 @@ def cut(
         opening = Span(overlap.start, overlap.start + options.first)
         onset = opening.start
         if options.snap:
-            heard = (word for speech in speakers for word in speech.heard(opening))
-            onset = min(onset, snap(opening, heard).start)
+            known = [word for speech in speakers for word in speech.known_by_end_of(opening)]
+            onset = min(onset, snap(opening, known).start)
         window = Span(onset - before, opening.end)
-        near = [speech.heard(window) for speech in speakers]
-    return window, tuple(" ".join(w.text for w in mostly_inside(words, window)) for words in near)
+        near = [speech.known_by_end_of(window) for speech in speakers]
+    texts = [" ".join(word.text for word in mostly_inside(words, window)) for words in near]
+    return window, tuple(texts)

@@ -25,7 +25,9 @@ class Overlap(NamedTuple):
     split: str = ""
 
     def key(self) -> str:
-        identity = (self.dialogue, f"{self.start:.3f}", f"{self.end:.3f}", *self[3:5])
+        """The identity of an overlap that has no audio to be known by."""
+        times = (f"{self.start:.3f}", f"{self.end:.3f}")
+        identity = (self.dialogue, *times, self.overlapper, self.overlappee)
         return hashlib.blake2b("\0".join(identity).encode(), digest_size=16).hexdigest()
 
 
@@ -39,7 +41,8 @@ def make_corpus(
     options: OverlapOptions,
 ) -> Corpus:
     """The overlaps must already be known to lie within their recordings."""
-    clips, texts = [], []
+    clips = []
+    texts = []
     for overlap in overlaps:
         tracks = (recordings or {}).get(overlap.dialogue, {})
         speeches = (words or {}).get(overlap.dialogue, {})
@@ -48,9 +51,10 @@ def make_corpus(
             channels = {speaker: track.channel or 0 for speaker, track in tracks.items()}
             speakers.sort(key=lambda speaker: (channels.get(speaker, 0), speaker))
         span = Span(overlap.start, overlap.end)
-        window, said = cut(span, [speeches.get(who, Speech()) for who in speakers], options)
-        clips.append(tuple(tracks[who].clip(window) for who in speakers if tracks))
-        texts.append(() if words is None else said)
+        speech_of_speakers = [speeches.get(speaker, Speech()) for speaker in speakers]
+        window, transcripts = cut(span, speech_of_speakers, options)
+        clips.append(tuple(tracks[speaker].clip(window) for speaker in speakers if tracks))
+        texts.append(() if words is None else transcripts)
 
     text_columns = {
         "name": [f"{overlap.dialogue} {overlap.start:.10g}" for overlap in overlaps],

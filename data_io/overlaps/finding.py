@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from eartune.data_io.audio.signals import is_audio
-from eartune.data_io.corpus import Corpus
+from eartune.data_io.corpus import Corpus, Floats
 from eartune.data_io.errors import InputError, suggestion
-from eartune.data_io.overlaps.activity import FRAMES, find_speech, measure
+from eartune.data_io.overlaps.activity import FRAME_RATE, find_speech, measure
 from eartune.data_io.overlaps.columns import Names, raise_all
 from eartune.data_io.overlaps.cutting import ROUNDING, Span, Speech, bridge
 from eartune.data_io.overlaps.examples import Overlap, make_corpus
@@ -20,7 +20,7 @@ from eartune.data_io.overlaps.words import COLUMNS as WORD_COLUMNS
 from eartune.data_io.overlaps.words import Words, read_words
 from eartune.data_io.tables.table import Table, read_table
 
-LONGEST_PAUSE = 0.2  # within one speaker's spurt
+LONGEST_PAUSE = 0.2  # A longer pause ends a speaker's spurt.
 SHORTEST_OVERLAP = 0.1
 FOUND = ["dialogue", "start", "end", "overlapper", "overlappee"]
 
@@ -34,12 +34,12 @@ def find_overlaps(call: Path, options: OverlapOptions, words: Path | None = None
     overlaps: list[Overlap] = []
     for dialogue in recordings or spoken or ():
         if spoken is not None:
-            speech = {who: _spans(said) for who, said in spoken[dialogue].items()}
+            speech = {speaker: _spans(words) for speaker, words in spoken[dialogue].items()}
         elif recordings is not None:
-            speech = _listen(recordings[dialogue])
+            speech = _detect_speech(recordings[dialogue])
         overlaps += sorted(overlaps_in(dialogue, speech))
     overlaps = [overlap._replace(row=row) for row, overlap in enumerate(overlaps, 1)]
-    columns = pd.DataFrame([overlap[:5] for overlap in overlaps], columns=FOUND).astype("str")
+    columns = pd.DataFrame(overlaps, columns=Overlap._fields)[FOUND].astype("str")
     return make_corpus(call.stem, call, overlaps, columns, spoken, recordings, options)
 
 
@@ -53,7 +53,8 @@ def overlaps_in(dialogue: str, speech: Mapping[str, Sequence[Span]]) -> Iterator
     talking_until: dict[str, float] = {}
     for start, speaker, end in spurts:
         for other, other_end in talking_until.items():
-            if (until := min(end, other_end)) - start >= SHORTEST_OVERLAP - ROUNDING:
+            until = min(end, other_end)
+            if until - start >= SHORTEST_OVERLAP - ROUNDING:
                 yield Overlap(dialogue, round(start, 6), round(until, 6), speaker, other)
         talking_until[speaker] = end
 
@@ -62,19 +63,21 @@ def _spans(speech: Speech) -> list[Span]:
     return [Span(word.start, word.end) for word in speech.words]
 
 
-def _listen(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
+def _detect_speech(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
     origin, levels = measure(list(tracks.values()))
     # A mono mix saved as stereo would pass for cross-talk throughout, and so for a polite call.
-    if (
-        len(levels) == 2
-        and np.ptp(np.percentile(levels[0], [5, 99])) > 20
-        and np.std(levels[0] - levels[1]) < 1
-    ):
+    if len(levels) == 2 and _are_one_sound(*levels):
         files = " and ".join(dict.fromkeys(track.file for track in tracks.values()))
         raise InputError(
             f"both channels of {files} hold the same sound; each speaker needs their own"
         )
     return dict(zip(tracks, find_speech(origin, levels), strict=True))
+
+
+def _are_one_sound(left: Floats, right: Floats) -> bool:
+    """Whether the level varies as that of speech does, and the channels follow within 1 dB."""
+    dynamic_range = np.ptp(np.percentile(left, [5, 99]))
+    return bool(dynamic_range > 20 and np.std(left - right) < 1)
 
 
 def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words | None]:
@@ -88,7 +91,8 @@ def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words
         dialogue = next(iter(spoken)) if len(spoken) == 1 else call.stem
         if dialogue not in spoken:
             raise InputError(f"{words} has no dialogue {dialogue}{suggestion(dialogue, spoken)}")
-        recordings, table = {dialogue: _match_channels(tracks, spoken[dialogue], words)}, None
+        recordings = {dialogue: _match_channels(tracks, spoken[dialogue], words)}
+        table = None
     elif _holds_words(call):
         if words is not None and words != call:
             raise InputError(f"{call} and {words} both hold words; give one, or the call's audio")
@@ -127,13 +131,17 @@ def _match_channels(
         )
     left, right = tracks.values()
     _, levels = measure([left, right])
-    leftness = levels[0] - levels[1]
-    leftness -= leftness.mean()
-    lean = {
-        speaker: sum(leftness[int(a * FRAMES) : int(b * FRAMES)].sum() for a, b in _spans(speech))
-        for speaker, speech in speakers.items()
-    }
-    return dict(zip(sorted(lean, key=lambda who: -lean[who]), (left, right), strict=False))
+    left_advantage = levels[0] - levels[1]
+    left_advantage -= left_advantage.mean()
+
+    def advantage_during_words(speaker: str) -> float:
+        return sum(
+            left_advantage[int(word.start * FRAME_RATE) : int(word.end * FRAME_RATE)].sum()
+            for word in speakers[speaker].words
+        )
+
+    from_left_to_right = sorted(speakers, key=advantage_during_words, reverse=True)
+    return dict(zip(from_left_to_right, (left, right), strict=False))
 
 
 def _check_words(words: Words, recordings: Recordings, table: Table) -> None:

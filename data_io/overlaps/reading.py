@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 
-from eartune.data_io.corpora.part_names import read_parts
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.columns import DIALOGUE, TIMES, Names, raise_all, read_spans, require
@@ -11,6 +10,7 @@ from eartune.data_io.overlaps.examples import Overlap, make_corpus
 from eartune.data_io.overlaps.options import OverlapOptions
 from eartune.data_io.overlaps.recordings import Recordings, read_recordings
 from eartune.data_io.overlaps.words import Words, read_words
+from eartune.data_io.tables.part_names import read_parts
 from eartune.data_io.tables.table import read_table
 
 COLUMNS = {
@@ -26,16 +26,17 @@ LONGEST_USUAL_OVERLAP = 15.0
 
 
 def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str] = {}) -> Corpus:
-    """An example for each row of `options.overlaps`, whose own headers `renamed` may give."""
+    """An example for each row of `options.overlaps`, whose headers `renamed` may give."""
     if options.overlaps is None or not (options.words or options.recordings):
         raise InputError(f"corpus {name} needs overlaps, with words or recordings or both")
     table = read_table(options.overlaps, COLUMNS, required=[*FILLED, *TIMES], renamed=renamed)
     names = Names()
     names.unify(table)
-    words, word_table = read_words(options.words, names) if options.words else (None, None)
-    recordings, recording_table = (
-        read_recordings(options.recordings, names) if options.recordings else (None, None)
-    )
+    words = word_table = recordings = recording_table = None
+    if options.words:
+        words, word_table = read_words(options.words, names)
+    if options.recordings:
+        recordings, recording_table = read_recordings(options.recordings, names)
     if table.cells.empty:
         table.problems.append((None, "it lists no overlaps"))
     named = table.cells[FILLED].assign(split=read_parts(table))[require(table, FILLED)]
@@ -57,8 +58,9 @@ def read_overlaps(name: str, options: OverlapOptions, renamed: Mapping[str, str]
 
 def _timing_faults(overlap: Overlap, recordings: Recordings) -> Iterator[str]:
     tracks = recordings.get(overlap.dialogue, {})
+    span = Span(overlap.start, overlap.end)
     for speaker in (overlap.overlapper, overlap.overlappee):
-        if speaker in tracks and (fault := tracks[speaker].outside(Span(*overlap[1:3]))):
+        if speaker in tracks and (fault := tracks[speaker].outside(span)):
             yield fault
 
 
@@ -66,7 +68,8 @@ def _naming_faults(
     overlap: Overlap, words: Words | None, recordings: Recordings | None, stray_dialogues: bool
 ) -> Iterator[str]:
     dialogue = overlap.dialogue
-    known, kind = (words or {}, "words") if recordings is None else (recordings, "recordings")
+    known = (words or {}) if recordings is None else recordings
+    kind = "words" if recordings is None else "recordings"
     if overlap.overlapper == overlap.overlappee:
         yield f"overlapper and overlappee are both {overlap.overlapper}"
     if dialogue not in known:

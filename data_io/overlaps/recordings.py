@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eartune.data_io.audio.signals import END_TOLERANCE, AudioError, AudioInfo, probe, read_clip
-from eartune.data_io.corpora import manifest
 from eartune.data_io.corpus import Clip, Floats
 from eartune.data_io.errors import SHOWN_PROBLEMS, InputError
 from eartune.data_io.overlaps.columns import DIALOGUE, MILLISECONDS, SPEAKER, Names, require
 from eartune.data_io.overlaps.cutting import Span
 from eartune.data_io.paths import FileFinder
+from eartune.data_io.tables import columns
 from eartune.data_io.tables.table import Table, read_table
 
 COLUMNS = {
     **DIALOGUE,
     **SPEAKER,
-    "file": manifest.COLUMNS["file"],
-    "channel": manifest.COLUMNS["channel"],
+    "file": columns.COLUMNS["file"],
+    "channel": columns.COLUMNS["channel"],
     "offset": (),
 }
 LOWEST_RATE = 8000
@@ -32,7 +32,8 @@ class Track(NamedTuple):
 
     def clip(self, span: Span) -> Clip:
         """The part of the span that was recorded; for a span just off the edge, the edge itself."""
-        offset, seconds = self.span.start, self.span.end - self.span.start
+        offset = self.span.start
+        seconds = self.span.end - self.span.start
         start = max(min(span.start - offset, seconds - SHORTEST_CLIP), 0)
         end = min(max(span.end - offset, SHORTEST_CLIP), seconds)
         return Clip(self.file, round(start, 6), round(end, 6), self.channel)
@@ -48,12 +49,14 @@ class Track(NamedTuple):
 
         if holds(*span):
             return ""
-        # Any time of over 1000 s fits somewhere when it is divided by 1000, but not any length.
-        scaled = span.end - span.start >= 20 and holds(span.start / 1000, span.end / 1000)
-        return (
+        reason = (
             f"{span.start:.10g} to {span.end:.10g} s is outside {Path(self.file).name}, which runs "
             f"from {self.span.start:.2f} to {self.span.end:.2f} s"
-        ) + (f": {MILLISECONDS}" if scaled else "")
+        )
+        # Any time of over 1000 s fits somewhere when it is divided by 1000, but not any length.
+        if span.end - span.start >= 20 and holds(span.start / 1000, span.end / 1000):
+            return f"{reason}: {MILLISECONDS}"
+        return reason
 
 
 Recordings = dict[str, dict[str, Track]]
@@ -68,16 +71,15 @@ def stereo_tracks(file: Path) -> dict[str, Track]:
             f"{file} {has}, and a call needs two channels, one for each speaker; "
             "give a stereo file, or a recordings.csv with each speaker's file and channel"
         )
-    if fault := _unusable(info, 0):
+    if fault := _format_fault(info, 0):
         raise InputError(f"{file} {fault}")
     span = Span(0.0, info.seconds)
-    return {
-        side: Track(str(file.absolute()), at, span) for at, side in enumerate(("left", "right"))
-    }
+    path = str(file.absolute())
+    return {"left": Track(path, 0, span), "right": Track(path, 1, span)}
 
 
 def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
-    """The sound rows' tracks, and the table with its problems, for the caller to raise."""
+    """The tracks of the valid rows, and the table with its problems, for the caller to raise."""
     required = ["dialogue", "speaker", "file"]
     table = read_table(path, COLUMNS, required=required)
     names.unify(table)
@@ -85,7 +87,7 @@ def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
     if table.cells.empty:
         table.problems.append((None, "it lists no recordings"))
     offsets = table.seconds("offset").fillna(0.0).to_dict() if "offset" in cells else {}
-    channels = dict(zip(table.cells.index, manifest.read_channels(table), strict=True))
+    channels = dict(zip(table.cells.index, columns.read_channels(table), strict=True))
     faulty = {row for row, _ in table.problems}
     finder = FileFinder(path.parent, cells["file"].tolist())
 
@@ -96,7 +98,9 @@ def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
         if (earlier := rows.setdefault((dialogue, speaker), row)) != row:
             table.problems.append((row, f"{speaker} of {dialogue} is also in row {earlier}"))
             continue
-        file, channel, offset = finder.find(typed), channels[row], offsets.get(row, 0.0)
+        file = finder.find(typed)
+        channel = channels[row]
+        offset = offsets.get(row, 0.0)
         if file is None:
             hint = finder.hint(typed) if len(table.problems) < SHOWN_PROBLEMS else ""
             table.problems.append((row, f"{typed} does not exist{hint}"))
@@ -109,18 +113,18 @@ def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:
             continue
         tracks = recordings.setdefault(dialogue, {})
         track = Track(file, channel, Span(offset, offset + info.seconds))
-        if fault := _shared(track, info, tracks) or _unusable(info, channel):
+        if fault := _sharing_fault(track, info, tracks) or _format_fault(info, channel):
             table.problems.append((row, f"{typed} {fault}"))
         else:
             tracks[speaker] = track
     if not table.problems:
         for (dialogue, speaker), row in rows.items():
-            if fault := _apart(speaker, recordings[dialogue]):
+            if fault := _offset_fault(speaker, recordings[dialogue]):
                 table.problems.append((row, fault))
     return recordings, table
 
 
-def _unusable(info: AudioInfo, channel: int | None) -> str:
+def _format_fault(info: AudioInfo, channel: int | None) -> str:
     if channel is not None and channel >= info.channels:
         if info.channels == 1:
             return f"is mono, so it has no channel {channel} (channels count from 0)"
@@ -130,7 +134,7 @@ def _unusable(info: AudioInfo, channel: int | None) -> str:
     return "" if info.seconds >= SHORTEST_CLIP else "holds no sound"
 
 
-def _shared(track: Track, info: AudioInfo, others: dict[str, Track]) -> str:
+def _sharing_fault(track: Track, info: AudioInfo, others: dict[str, Track]) -> str:
     for speaker, other in others.items():
         if other.file != track.file:
             continue
@@ -141,9 +145,9 @@ def _shared(track: Track, info: AudioInfo, others: dict[str, Track]) -> str:
     return ""
 
 
-def _apart(speaker: str, tracks: dict[str, Track]) -> str:
+def _offset_fault(speaker: str, tracks: dict[str, Track]) -> str:
     start, end = tracks[speaker].span
-    others = [track.span for who, track in tracks.items() if who != speaker]
+    others = [track.span for name, track in tracks.items() if name != speaker]
     if start and others and not any(start < other.end and other.start < end for other in others):
         return (
             f"at offset {start:.10g} s it shares no time with the dialogue's other recordings; "

@@ -22,7 +22,8 @@ def write_corpus(folder: Path, *, speakers: int = 12, clips: int = 16, seed: int
     rows = []
     for number in range(speakers):
         rng = np.random.default_rng([seed, number])
-        speaker, female = f"s{number + 1:02}", number % 2 == 0
+        speaker = f"s{number + 1:02}"
+        female = number % 2 == 0
         voice = Voice.draw(rng, female=female)
         habit = rng.normal(0, 0.15)
         for clip in range(clips):

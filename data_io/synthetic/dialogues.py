@@ -45,7 +45,8 @@ class _Call:
         self.turns.append((channel, start, speech * 10 ** ((5 * level - 32) / 20)))
         words = [FILLING[i] for i in rng.integers(len(FILLING), size=len(edges) - 1)]
         words[0] = opening or words[0]
-        self.words += [(SPEAKERS[channel], edges[i], edges[i + 1], w) for i, w in enumerate(words)]
+        for index, word in enumerate(words):
+            self.words.append((SPEAKERS[channel], edges[index], edges[index + 1], word))
 
     def mix(self, end: int) -> Samples:
         """Both channels, over faint line noise."""
@@ -65,7 +66,9 @@ def write_corpus(
     overlapper's voice, or in the first of the overlapper's `words`. The other tells nothing.
     """
     (folder / "audio").mkdir(parents=True, exist_ok=True)
-    labelled, words, recordings = [], [], []
+    labelled = []
+    words = []
+    recordings = []
     for number in range(dialogues):
         rng = np.random.default_rng([seed, number])
         name = f"call{number + 1:03}"
@@ -77,7 +80,9 @@ def write_corpus(
             labelled.append((name, *row))
         soundfile.write(folder / file, call.mix(time), rate)
         words += [(name, *word) for word in sorted(call.words, key=lambda word: word[1])]
-        recordings += [(name, who, file, channel, 0.0) for channel, who in enumerate(SPEAKERS)]
+        recordings += [
+            (name, speaker, file, channel, 0.0) for channel, speaker in enumerate(SPEAKERS)
+        ]
     for table, rows, header in (
         ("overlaps", labelled, "dialogue start end overlapper overlappee label cue"),
         ("words", words, "dialogue speaker start end word"),

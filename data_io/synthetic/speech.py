@@ -78,14 +78,14 @@ def _glottis(
     cycles = np.cumsum(
         np.interp(np.arange(count), edges, voice.pitch * 2 ** (semitones / 12) / rate)
     )
-    at = np.interp(np.arange(1, int(cycles[-1])), cycles, np.arange(count))
-    whole = at.astype(int)
-    strength = 1 + 0.04 * rng.standard_normal(len(at))
+    pulses = np.interp(np.arange(1, int(cycles[-1])), cycles, np.arange(count))
+    whole = pulses.astype(int)
+    strength = 1 + 0.04 * rng.standard_normal(len(pulses))
     breath = 0.015 * np.exp(-0.4 * manner.effort)
     source = (rng.random(count) - 0.5) * (breath * np.sqrt(12))
     # Each pulse is shared between two samples: rounding its time would be heard as jitter.
-    source[whole] += strength * (1 - (at - whole))
-    source[whole + 1] += strength * (at - whole)
+    source[whole] += strength * (1 - (pulses - whole))
+    source[whole + 1] += strength * (pulses - whole)
     pole = np.exp(-2 * np.pi * 350 * 2 ** (0.8 * manner.effort) / rate)
     return lfilter([1.0, -1.0], np.convolve([1.0, -pole], [1.0, -0.98]), source)
 

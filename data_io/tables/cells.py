@@ -10,19 +10,8 @@ Mask = npt.NDArray[np.bool_]
 
 # How pandas, R, Excel, Praat and Weka write a missing value.
 _MISSING = [
-    "",
-    "na",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "--undefined--",
-    "?",
-    "-",
-]
+    "", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "--undefined--", "?", "-",
+]  # fmt: skip
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
@@ -45,20 +34,34 @@ def parse_numbers(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:
     text = pc.utf8_lower(pc.utf8_normalize(cells, "NFKC"))
     for old, new in ((r"(\d)[\p{Zs}'’](\d{3})", r"\1\2"), ("−", "-")):
         text = pc.replace_substring_regex(text, old, new)
-    comma, point = _matches(text, ","), _matches(text, r"\.")
-    if comma.any():
-        comma_groups, point_groups = _matches(text, _COMMA_GROUPS), _matches(text, _POINT_GROUPS)
-        comma_seen = (_matches(text, r",\d+(e.*)?$") & ~comma_groups).any()
-        point_seen = (_matches(text, r"\.\d+(e.*)?$") & ~point_groups).any()
-        commas_group = comma_groups & (
-            point | _matches(text, ",.*,") | (point_seen and not (comma_seen or comma_is_decimal))
-        )
-        points_group = point_groups & (comma | (comma_seen and not point_seen))
-        ambiguous = comma_groups & ~commas_group & (not (comma_seen or comma_is_decimal))
-        text = pc.if_else(commas_group, pc.replace_substring(text, ",", ""), text)
-        text = pc.if_else(points_group, pc.replace_substring(text, ".", ""), text)
-        text = pc.if_else(ambiguous, text, pc.replace_substring(text, ",", "."))
+    if _matches(text, ",").any():
+        text = _with_decimal_points(text, comma_is_decimal)
     return _floats(text, _matches(text, _NUMBER))
+
+
+def _with_decimal_points(text: pa.Array, comma_is_decimal: bool) -> pa.Array:
+    """The cells without thousands marks and decimal commas. Ambiguous ones stay as they are."""
+    has_comma = _matches(text, ",")
+    has_point = _matches(text, r"\.")
+    fits_comma_groups = _matches(text, _COMMA_GROUPS)
+    fits_point_groups = _matches(text, _POINT_GROUPS)
+    # A cell such as 0,5 or 0.5 shows which mark is the decimal one in this column.
+    shows_decimal_comma = (_matches(text, r",\d+(e.*)?$") & ~fits_comma_groups).any()
+    shows_decimal_point = (_matches(text, r"\.\d+(e.*)?$") & ~fits_point_groups).any()
+    expects_comma = shows_decimal_comma or comma_is_decimal
+
+    commas_group = fits_comma_groups
+    if expects_comma or not shows_decimal_point:
+        commas_group = fits_comma_groups & (has_point | _matches(text, ",.*,"))
+    points_group = fits_point_groups
+    if shows_decimal_point or not shows_decimal_comma:
+        points_group = fits_point_groups & has_comma
+    text = pc.if_else(commas_group, pc.replace_substring(text, ",", ""), text)
+    text = pc.if_else(points_group, pc.replace_substring(text, ".", ""), text)
+    with_points = pc.replace_substring(text, ",", ".")
+    if expects_comma:
+        return with_points
+    return pc.if_else(fits_comma_groups & ~commas_group, text, with_points)
 
 
 def parse_plain(cells: pa.Array) -> Doubles | None:

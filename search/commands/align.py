@@ -13,7 +13,18 @@ def align(
     *,
     model: str | Path | None = None,
 ) -> alignment.Alignment:
-    """Write the time of each word to `output`. `model` is a folder for another language."""
+    """Find when each word of plain transcripts is said. This needs the `asr` extra.
+
+    Args:
+        transcripts: A table of `dialogue`, `speaker` and `text`, and optionally `start` and `end`.
+        recordings: A table of `dialogue`, `speaker` and `file`, and optionally `channel` and
+            `offset`.
+        output: The table of words to write. It must not exist yet.
+        model: A folder with another language's Sphinx acoustic model and dictionary.
+
+    Returns:
+        How many words were written, and the rows with words that did not fit the audio.
+    """
     files = (Path(path).expanduser() for path in (transcripts, recordings, output))
     with progress("Aligning") as update:
         return alignment.align(*files, model=Path(model) if model else None, progress=update)

@@ -126,7 +126,9 @@ def _classes_of_labels(
 
     def class_of(label: str) -> str | None:
         for mapping in (given_map, study_map):
-            if (key := matching(label, mapping)) and (name := matching(mapping[key], model.classes)):
+            if (key := matching(label, mapping)) and (
+                name := matching(mapping[key], model.classes)
+            ):
                 return name
         return matching(label, model.classes)
 

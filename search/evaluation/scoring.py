@@ -79,7 +79,9 @@ def shared_examples(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
 
     def numbered(held_out: HeldOut, side: str) -> pd.DataFrame:
         table = held_out.corpus.examples[[column, "label"]]
-        return table.assign(copy=table.groupby([column, "label"]).cumcount()).reset_index(names=side)
+        return table.assign(copy=table.groupby([column, "label"]).cumcount()).reset_index(
+            names=side
+        )
 
     both = pd.merge(numbered(first, "first"), numbered(second, "second"))
     if both.empty:

@@ -83,7 +83,9 @@ def guard_folds(
     """
 
     def check(scored: Mapping[int, Indices], used: Iterable[tuple[int, Indices]]) -> None:
-        used_identities = _identities([splits[index].grouping.table.loc[rows] for index, rows in used])
+        used_identities = _identities(
+            [splits[index].grouping.table.loc[rows] for index, rows in used]
+        )
         for index, rows in scored.items():
             split = splits[index]
             advice = None if split.speaker_dependent else "No score would be speaker-independent."

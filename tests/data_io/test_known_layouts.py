@@ -76,6 +76,15 @@ def test_compare_with_a_table_for_each_part(write, read, rows, root):
         load_corpus("c", source, root / "memory")
 
 
+def test_each_parts_files_are_sought_beside_its_own_table(write, read, rows):
+    parts = {"train": "train/metadata.csv", "test": "test/metadata.csv"}
+    write(dict.fromkeys(parts.values(), "file_name,label\na.wav,x\n"), ["train/a.wav"])
+    with pytest.raises(InputError, match=r"test/a\.wav does not exist"):
+        read(manifest=parts)
+    write({}, ["test/a.wav"])
+    assert rows(read(manifest=parts)) == [["train/a.wav"], ["test/a.wav"]]
+
+
 def test_msp_podcast(write, read, rows, root):
     table = """FileName,EmoClass,EmoAct,SpkrID,Gender,Split_Set
 a.wav,N,2.2,1,Male,Train

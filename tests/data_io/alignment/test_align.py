@@ -13,17 +13,26 @@ from eartune.data_io.errors import InputError
 pocketsphinx = pytest.importorskip("pocketsphinx", reason="needs the asr extra")
 
 
-@pytest.fixture
-def given(shared):
-    return pd.read_csv(shared / "data" / "harper-valley-call" / "words.csv").assign(dialogue="c")
+CALL = Path(__file__).parent / "synthetic_call"
 
 
 @pytest.fixture
-def run(shared, tmp_path):
-    folder = shared / "data" / "harper-valley-call"
+def call():
+    """The call's folder, its files' suffix, and the time at which its agent's file starts."""
+    return CALL, "flac", 2.0
+
+
+@pytest.fixture
+def given(call):
+    return pd.read_csv(call[0] / "words.csv").assign(dialogue="c")
+
+
+@pytest.fixture
+def run(call, tmp_path):
+    folder, suffix, offset = call
     (tmp_path / "recordings.csv").write_text(
-        f"dialogue,speaker,file,offset\nc,caller,{folder}/caller.wav,0\n"
-        f"c,agent,{folder}/agent.wav,2.051\n"
+        f"dialogue,speaker,file,offset\nc,caller,{folder}/caller.{suffix},0\n"
+        f"c,agent,{folder}/agent.{suffix},{offset}\n"
     )
 
     def run(turns, **options):
@@ -65,37 +74,51 @@ def test_turns_without_times(run, given, monkeypatch, window):
     assert_aligned(run(turns_of(given).drop(columns=["start", "end"]))[1], given)
 
 
+class TestARealCall:
+    @pytest.fixture
+    def call(self, shared):
+        return shared / "data" / "harper-valley-call", "wav", 2.051
+
+    @pytest.mark.parametrize("dropped", [[], ["start", "end"]], ids=["timed", "untimed"])
+    def test_its_turns_are_aligned(self, run, given, dropped):
+        assert_aligned(run(turns_of(given).drop(columns=dropped))[1], given)
+
+
 def test_unknown_words_digits_and_punctuation_keep_their_place(run, given):
-    text = "[noise] I lostt my débit-card… Can you send me a new 1?!"
-    _, found = run(f"dialogue,speaker,start,end,text\nc,caller,17,20.5,{text}")
-    assert " ".join(found["word"]) == "I lostt my débit-card Can you send me a new 1"
-    starts = given.query("17 < start < 20 and word != 'card'")["start"]
+    text = "[noise] I misedd my mórning-train… Can you book me another 1?!"
+    _, found = run(f"dialogue,speaker,start,end,text\nc,caller,6.8,13,{text}")
+    assert " ".join(found["word"]) == "I misedd my mórning-train Can you book me another 1"
+    starts = given.query("6.8 < start < 13 and word != 'train'")["start"]
     np.testing.assert_allclose(found["start"], starts, atol=0.15)
 
 
-def test_a_model_folder_is_used(run, tmp_path):
+def test_a_model_folder_is_used(run, given, tmp_path):
     model = tmp_path / "model"
     (model / "acoustic").mkdir(parents=True)
     for file in Path(pocketsphinx.get_model_path("en-us/en-us")).iterdir():
         (model / "acoustic" / file.name).symlink_to(file)
-    (model / "own.dic").write_text("моя M AY\nдебет D EH B IH T\nкарта K AA R D\n", "utf-8")
-    _, found = run("dialogue,speaker,start,end,text\nc,caller,34.8,37,Моя дебеткарта", model=model)
-    np.testing.assert_allclose(found[["start", "end"]], [[34.92, 35.37], [35.52, 36.09]], atol=0.15)
+    dictionary = "моя M AY\nморнинг M AO R N IH NG\nтрейн T R EY N\n"
+    (model / "russian.dic").write_text(dictionary, "utf-8")
+    turn = "dialogue,speaker,start,end,text\nc,caller,18.8,21,Моя морнингтрейн"
+    _, found = run(turn, model=model)
+    my, morning, train = given.query("18.8 < start < 21").itertuples()
+    expected = [[my.start, my.end], [morning.start, train.end]]
+    np.testing.assert_allclose(found[["start", "end"]], expected, atol=0.15)
 
 
 def test_words_that_cannot_fit_are_reported_and_given_no_times(run):
     result, found = run(
-        f"dialogue,speaker,start,end,text\nc,caller,12.8,13.3,hi {'national ' * 20}"
+        f"dialogue,speaker,start,end,text\nc,caller,0.4,0.9,hello {'national ' * 20}"
     )
     assert result.unaligned == {2: 21 - len(found)}
     assert len(found) < 5
 
 
 def test_a_word_that_was_never_said_does_not_displace_the_others(run, given):
-    text = "is there anything else internationalization i can help you with today"
-    result, found = run(f"dialogue,speaker,start,end,text\nc,agent,38,41,{text}")
+    text = "which of the internationalization trains would you like to take"
+    result, found = run(f"dialogue,speaker,start,end,text\nc,agent,13.8,18.5,{text}")
     assert result.unaligned == {2: 1}
-    assert_aligned(found, given.query("38 < start < 41"))
+    assert_aligned(found, given.query("13.8 < start < 18.5"))
 
 
 def test_bad_rows_come_at_once_and_nothing_is_written(run, tmp_path):

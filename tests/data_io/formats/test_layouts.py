@@ -37,6 +37,7 @@ def test_two_levels_of_folders_need_a_pattern(write, run):
         ("{speaker}_{label}_*.wav", "03_angry_take_2.WAV", "angry", "03"),
         ("{Speaker}-{Label}", "a_b-very sad.flac", "very sad", "a_b"),
         ("{speaker}_*_{label}.wav", "OAF_far_back_ps.wav", "ps", "OAF"),
+        ("{label}, Baby {speaker:word}*", "cup, Baby 1266_1103.6.wav", "cup", "1266"),
         ("{speaker:2}???{label:1}*", "03a01Fa.wav", "F", "03"),
         ("{label}\\({speaker})+*", "sad/(x)+1.wav", "sad", "x"),
     ],

@@ -113,7 +113,7 @@ def test_reading_in_blocks_changes_nothing(synthetic, monkeypatch):
     whole = listed(find_overlaps(synthetic / "recordings.csv", OPTIONS))
     labelled = pd.read_csv(synthetic / "overlaps.csv").iloc[:, 1:5]
     assert_near(whole, list(labelled.itertuples(index=False)), 0.15)
-    monkeypatch.setattr(activity, "BLOCK", 1)
+    monkeypatch.setattr(activity, "BLOCK_SECONDS", 1)
     assert listed(find_overlaps(synthetic / "recordings.csv", OPTIONS)) == whole
 
 

@@ -39,6 +39,7 @@ def test_an_overlap_is_two_clips_and_two_texts_with_the_overlapper_first(read, t
     assert corpus.unit == "dialogue"
     assert corpus.examples.iloc[0].to_dict() == {
         "row": 2,
+        "fold": "",
         "name": "07 2",
         "label": "competitive",
         "group": "07",

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from eartune.data_io.corpora.labels import canonical
+from eartune.data_io.tables.spelling import canonical
 from eartune.data_io.tables.table import Table
 
 PART_NAMES = {
