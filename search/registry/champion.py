@@ -31,14 +31,16 @@ class Choice:
         """The stored choice. Release 0.1.0 stored none, so its rule is played through again."""
         if CHOICE_TAG in tags:
             return cls(**json.loads(tags[CHOICE_TAG]))
-        candidates = [version for version in versions if not version.is_copy]
+        # It tagged each version to which it had applied the rule.
+        candidates = [
+            version for version in versions if "judged" in version.tags and not version.is_copy
+        ]
         if not candidates:
             return cls([], False, "")
         terms = terms_key(candidates[0])
         comparable = [version for version in candidates if terms_key(version) == terms]
         best = max(comparable, key=lambda version: float(version.tags["dev"]))
-        has_champion = any(version.champion for version in versions)
-        return cls([best.version] if has_champion else [], True, terms)
+        return cls([best.version], True, terms)
 
     def to_tag(self) -> str:
         return json.dumps(asdict(self))
@@ -46,10 +48,6 @@ class Choice:
     def was_by_person(self, champion: Version) -> bool:
         """An alias that is not where the rule left it was moved by hand, in MLflow."""
         return not (self.by_rule and champion.version in self.versions)
-
-    def was_deleted(self, versions: Sequence[Version]) -> bool:
-        """Whether the champion has gone, and not just its alias."""
-        return not any(version.champion or version.version in self.versions for version in versions)
 
 
 def best_version(versions: Sequence[Version], terms: str) -> Version | None:

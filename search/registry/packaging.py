@@ -45,7 +45,7 @@ def _signature(classifier: Classifier) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    from eartune.models.signature import Columns
+    from eartune.models.signature import Columns, may_abstain, output_columns
 
     columns = Columns.of(classifier)
     types = dict.fromkeys(columns.audio, "binary") | dict.fromkeys(columns.text, "string")
@@ -54,9 +54,11 @@ def _signature(classifier: Classifier) -> Any:
     inputs = [
         ColSpec(types.get(name, "double"), name if is_named else None) for name in columns.names
     ]
+    # A clip without speech may get no answer, and most clips get no warning.
+    required = [] if may_abstain(classifier) else list(classifier.task.columns)
     outputs = [
-        ColSpec("string" if kind is str else "double", name)
-        for name, kind in classifier.task.columns.items()
+        ColSpec("string" if kind is str else "double", name, required=name in required)
+        for name, kind in output_columns(classifier).items()
     ]
     params = ParamSchema([ParamSpec("whole", "boolean", False)])
     return ModelSignature(Schema(inputs), Schema(outputs), params)

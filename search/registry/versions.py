@@ -167,7 +167,7 @@ class Registry:
 
         with self._home.lock("registry"):
             self._create(name)
-            known = [version for version in self._examined(name) if is_this(version)]
+            known = filter(is_this, self._stored(name))
             if all(self._with_damage(version).damage for version in known):
                 self._add(name, checkpoint, run_id, tags)
         with model_lock(self._home, self._client, name):
@@ -239,8 +239,9 @@ class Registry:
         return Choice.read(self._client.get_registered_model(name).tags, versions)
 
     def _successor(self, name: str, versions: Sequence[Version]) -> Version | None:
-        choice = self._choice(name, versions)
-        return best_version(versions, choice.terms) if choice.was_deleted(versions) else None
+        if any(version.champion for version in versions):
+            return None
+        return best_version(versions, self._choice(name, versions).terms)
 
     def _crown(self, version: Version, *, by_rule: bool) -> None:
         name = version.name

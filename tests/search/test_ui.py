@@ -6,13 +6,18 @@ import socket
 import subprocess
 import sys
 from http.client import HTTPConnection
+from operator import attrgetter
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from audit import client
 from playwright.sync_api import expect, sync_playwright
 
 import eartune
+from eartune.search.storage.home import Home
+from eartune.search.tracking.client import open_client
+from eartune.search.tracking.views import landing_page
 
 FLAGS = [
     "--disable-gpu",
@@ -26,13 +31,13 @@ PATIENCE = 60_000  # milliseconds, for a busy machine
 
 
 @pytest.fixture(scope="module")
-def own_home(searched_home, tmp_path_factory):
+def copied_home(searched_home, tmp_path_factory):
     return shutil.copytree(searched_home, tmp_path_factory.mktemp("ui") / "mlruns")
 
 
 @pytest.fixture(scope="module")
-def url(own_home):
-    with eartune.ui(home=own_home, port=0) as address:
+def url(copied_home):
+    with eartune.ui(home=copied_home, port=0) as address:
         yield address
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", urlsplit(address).port))
@@ -45,7 +50,7 @@ def tab():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 1900, "height": 1200})
+        page = browser.new_page(viewport={"width": 1280, "height": 1600})
         page.set_default_timeout(PATIENCE)
         yield page
         browser.close()
@@ -57,38 +62,89 @@ def expect_order(tab, names):
         expect(tab.locator(f'[row-index="{index}"]').get_by_role("link")).to_have_text(name)
 
 
-def test_a_user_sorts_and_compares_the_newest_studys_trials(tab, url, own_home):
-    trials = eartune.list_trials("lstm", home=own_home)
-    tab.goto(url)
-    expect(tab.get_by_role("link", name="lstm #")).to_have_count(3)
-    scores = (tab.locator(f'[row-index="{at}"] [col-id*="dev_uar"]') for at in range(3))
-    assert [float(cell.inner_text()) for cell in scores] == [trial.dev for trial in trials]
-    rate = tab.get_by_test_id("sort-header-learning_rate")
-    expect(rate).to_be_visible()
-    expect(tab.get_by_test_id("sort-header-batch_size")).to_have_count(0)  # it is fixed
+def cell(tab, row, column):
+    return tab.locator(f'[row-index="{row}"] [col-id*="`{column}`"]')
 
-    tab.get_by_role("link", name="lstm #0").click()
-    expect(tab.get_by_role("heading", name="lstm #0")).to_be_visible()
-    tab.go_back()
-    rate.click()
+
+def test_the_newest_studys_trials_read_right_and_fit_a_laptop(tab, url, copied_home):
+    trials = eartune.list_trials("lstm", home=copied_home)
+    tab.goto(url)
+    expect_order(tab, [f"lstm #{trial.number}" for trial in trials])
+    expect(cell(tab, 0, "registered")).to_have_text("version 2")
+    expect(tab.get_by_test_id("sort-header-batch_size")).to_have_count(0)  # It is fixed.
+    for row, trial in enumerate(trials):
+        assert float(cell(tab, row, "dev_uar").inner_text()) == trial.dev
+        rate = float(cell(tab, row, "learning_rate").inner_text())
+        assert rate == pytest.approx(trial.params["learning_rate"], rel=0.01)
+    values = tab.locator('[col-id^="params."] .ag-cell-value')
+    assert not values.evaluate_all("cells => cells.some(c => c.scrollWidth > c.clientWidth)")
+    for name in trials[0].params:
+        if len({trial.params.get(name) for trial in trials}) > 1:
+            expect(tab.get_by_test_id(f"sort-header-{name}")).to_be_in_viewport(ratio=1)
+
+
+def test_going_back_and_reloading_keep_the_users_filter_and_sort(tab, url, copied_home):
+    trials = [trial for trial in eartune.list_trials("lstm", home=copied_home) if trial.number]
     # MLflow compares parameters as text.
     trials.sort(key=lambda trial: str(trial.params["learning_rate"]), reverse=True)
-    expect_order(tab, [f"lstm #{trial.number}" for trial in trials])
+    names = [f"lstm #{trial.number}" for trial in trials]
+    tab.goto(url)
+    tab.get_by_test_id("sort-header-learning_rate").click()
+    expect(tab.get_by_role("button", name="Sort: learning_rate")).to_be_visible()
+    search_box = tab.get_by_test_id("search-box")
+    search_box.fill("tags.study = 'lstm' and tags.trial != '0'")
+    search_box.press("Enter")
+    expect(tab.get_by_role("link", name="lstm #")).to_have_count(2)
 
+    tab.get_by_role("link", name=names[0]).click()
+    expect(tab.get_by_role("heading", name=names[0])).to_be_visible()
+    expect(tab.get_by_role("link", name="dev_uar").first).to_have_text("dev_uar")
+    for come_back in (tab.go_back, tab.reload):
+        come_back()
+        expect(tab.get_by_role("button", name="Sort: learning_rate")).to_be_visible()
+        expect(tab.get_by_role("link", name="lstm #")).to_have_count(2)
+        expect_order(tab, names)
+        expect(tab.get_by_test_id("sort-header-learning_rate")).to_be_visible()
+
+
+def test_charts_lead_with_the_trials_score(tab, url):
+    tab.goto(url)
+    expect(tab.get_by_role("link", name="lstm #")).to_have_count(3)
     tab.locator("label:has(input[value=CHART])").click()
-    axes = tab.locator(".parcoords .dimension")
-    expect(axes.filter(has_text="learning_rate")).to_be_visible()
-    expect(axes.filter(has_text="dev_uar")).to_be_visible()
+    for name in ("learning_rate", "mixup_alpha", "dev_uar"):
+        expect(tab.locator(".parcoords .dimension").filter(has_text=name).first).to_be_visible()
     curves = tab.locator(".js-plotly-plot").first.locator(".scatterlayer .trace .js-line")
     expect(curves.nth(2)).to_be_attached()
-    expect(tab.get_by_text("lstm #0 (epoch/dev_uar)")).to_be_visible()
 
     tab.get_by_role("checkbox", name="Select all runs").click()
     tab.get_by_role("button", name="Compare", exact=True).click()
     expect(tab.get_by_text("Comparing 3 Runs").first).to_be_visible()
+    expect(tab.locator(".js-plotly-plot .axis-title").last).to_have_text("dev_uar")
 
 
-def test_a_user_finds_another_study_and_goes_from_the_champion_to_its_run(tab, url, own_home):
+def test_a_studys_view_links_to_its_report_and_to_all_studies(tab, url, copied_home):
+    mlflow = client(copied_home)
+    (run,) = mlflow.search_runs(["1"], "attributes.run_name = 'lstm'")
+    open_client(Home.at(copied_home)).log_text(run.info.run_id, "<p>The page</p>", "report.html")
+    tab.goto(url)
+    tab.get_by_role("link", name="Study's report").click()
+    expect(tab.frame_locator("iframe").get_by_text("The page")).to_be_visible()
+    tab.go_back()
+    tab.get_by_role("link", name="All studies").click()
+    for study in ("svm", "lstm"):
+        expect(tab.get_by_role("link", name=f"{study} #")).to_have_count(3)
+
+
+def test_a_deleted_study_is_not_the_landing_page(home):
+    mlflow = client(home)
+    for study in ("lstm", "svm"):
+        (run,) = mlflow.search_runs(["1"], f"attributes.run_name = '{study}'")
+        assert run.info.run_id in landing_page(mlflow)
+        mlflow.delete_run(run.info.run_id)
+    assert landing_page(mlflow) == ""
+
+
+def test_a_user_finds_another_study_and_goes_from_the_champion_to_its_run(tab, url, copied_home):
     tab.goto(f"{url}/#/experiments")
     tab.get_by_role("link", name="addressee").click()
     tab.get_by_role("link", name="svm", exact=True).click()
@@ -97,10 +153,11 @@ def test_a_user_finds_another_study_and_goes_from_the_champion_to_its_run(tab, u
     expect(tab.get_by_role("link", name="svm #")).to_have_count(3)
     expect(tab.get_by_test_id("sort-header-C")).to_be_visible()
 
-    (champion,) = (own for own in eartune.list_models(home=own_home) if own.champion)
+    (champion,) = filter(attrgetter("champion"), eartune.list_models(home=copied_home))
     name = f"{champion.tags['study']} #{champion.tags['trial']}"
     tab.get_by_role("link", name="Model registry").click()
     tab.get_by_role("link", name="champion").click()
+    expect(tab.get_by_text(f"Dev UAR {champion.dev:.3f}").first).to_be_visible()
     tab.get_by_role("link", name=name).click()
     expect(tab.get_by_role("heading", name=name)).to_be_visible()
     assert champion.run_id in tab.url
@@ -124,7 +181,7 @@ def test_one_process_listens_on_loopback_and_ends_with_a_killed_command(home):
         try:
             port = urlsplit(json.loads(command.stdout.readline())["url"]).port
             (server,) = command.children(recursive=True)
-            assert [own.laddr for own in server.net_connections()] == [("127.0.0.1", port)]
+            assert [link.laddr for link in server.net_connections()] == [("127.0.0.1", port)]
             with socket.create_connection(("127.0.0.1", port), 60) as connection:
                 connection.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
                 assert b"200 OK" in connection.recv(1000)

@@ -11,6 +11,8 @@ from mlflow import pyfunc
 from mlflow.exceptions import MlflowException
 
 import eartune
+from eartune.data_io.checks.findings import Finding
+from eartune.models.storage import load_classifier, save_classifier
 from eartune.search.registry.card import model_card
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client, tracking_uri
@@ -31,9 +33,10 @@ def test_plain_mlflow_loads_the_champion_in_a_new_process(home, svm, wavs):
 
 
 def test_pyfunc_takes_bytes_and_never_a_path(pulled, svm, wavs):
-    model, expected = pyfunc.load_model(str(pulled)), svm.predict(wavs[:2])["human"].tolist()
+    model = pyfunc.load_model(str(pulled))
+    expected = svm.predict(wavs[:2])["human"].tolist()
     raw = [wav.read_bytes() for wav in wavs[:2]]
-    encoded = [base64.b64encode(own).decode() for own in raw]
+    encoded = [base64.b64encode(audio).decode() for audio in raw]
     for audio in (raw, {"audio": encoded}, pd.DataFrame({"audio": encoded})):
         assert model.predict(audio)["human"].tolist() == pytest.approx(expected, abs=1e-5)
     for path in (str(wavs[0]), bytes(wavs[0]), base64.b64encode(bytes(wavs[0]))):
@@ -58,7 +61,8 @@ def test_a_study_s_storage_url_stays_out_of_the_model(train, manifest, tmp_path)
 
 
 def test_the_card_is_in_the_folder_and_the_registry(pulled, svm, searched_home):
-    card, record = (pulled / "README.md").read_text(), svm.classifier.record
+    card = (pulled / "README.md").read_text()
+    record = svm.classifier.record
     version = open_client(Home.at(searched_home)).get_model_version("voices.addressee", "1")
     assert version.description == card
     test = f"test: 10 examples, speakers {record.groups['test'][0]}"
@@ -71,11 +75,18 @@ def test_users_names_stay_text_in_the_card(svm):
     assert r"Classes: !\[x\](y), \<b\> \# z." in card
 
 
+def test_the_card_lists_what_the_checks_found(svm):
+    findings = [Finding("shortcut", "voices: loudness alone tells the classes apart")]
+    record = svm.classifier.record.model_copy(update={"findings": findings})
+    card = model_card(replace(svm.classifier, record=record))
+    assert "- voices: loudness alone tells the classes apart." in card
+
+
 def test_another_extractor_version_is_pointed_out(cli, pulled, wavs, tmp_path):
     assert cli("predict", pulled, wavs[0])[2] == ""
-    path = shutil.copytree(pulled, tmp_path / "old") / "classifier" / "classifier.json"
-    stored = json.loads(path.read_text())
-    stored["record"]["versions"]["compare"] = "opensmile 1.0"
-    path.write_text(json.dumps(stored))
+    folder = shutil.copytree(pulled, tmp_path / "old") / "classifier"
+    classifier = load_classifier(folder)
+    classifier.record.versions["compare"] = "opensmile 1.0"
+    save_classifier(classifier, folder)
     status, _, error = cli("predict", tmp_path / "old", wavs[0])
     assert status == 0 and "`compare` features of version opensmile 1.0" in error

@@ -34,7 +34,8 @@ def register(tmp_path, home):
     def add(dev, speaker_dependent=False, **changes):
         record = classifier.record.model_copy(update={"speaker_dependent": speaker_dependent})
         save_classifier(replace(classifier, record=record), tmp_path / "checkpoint")
-        tags = {**first.tags, "checkpoint": f"{uuid.uuid4().hex}/0", "dev": str(dev), **changes}
+        tags = {**first.terms, "checkpoint": f"{uuid.uuid4().hex}/0", "study": "new", "trial": "0"}
+        tags |= {"dev": str(dev), **changes}
         return Registry(Home.at(home)).register(NAME, tmp_path / "checkpoint", first.run_id, tags)
 
     return add
