@@ -21,14 +21,16 @@ class Attention(WideFrameFamily):
     parameters: ClassVar = {
         **with_defaults(
             TRAINING_PARAMETERS,
-            learning_rate=Range(1e-3, 1e-2, log=True),
+            learning_rate=Range(1.5e-3, 8e-3, log=True),
+            mixup_alpha=Range(0.2, 2.0),
             noise=(0.0,),
-            epochs=(8,),
+            dropout=Range(0.0, 0.3),
+            epochs=(6,),
             schedule=("cosine",),
         ),
-        **with_defaults(WINDOW_PARAMETERS, window=(1.0, 2.0, 3.0)),
-        "projection": Parameter(Width, (128,)),
-        **layer_parameters(depth=(1,), width=(64, 128, 256)),
+        **with_defaults(WINDOW_PARAMETERS, window=(1.0, 2.0, 4.0)),
+        "projection": Parameter(Width, (128, 256)),
+        **layer_parameters(depth=(1,), width=(128, 256)),
         **COMPONENT_PARAMETERS,
     }
 
