@@ -59,6 +59,9 @@ class Finetune(NetworkFamily):
         **layer_parameters(depth=(1,), width=(128,)),
     }
 
+    def can_read(self, sets: tuple[str, ...]) -> bool:
+        return sets == (self.default_features,)
+
     def layout(self, inputs: Inputs, params: Params, classes: int) -> Layout:
         layout = super().layout(inputs, params, classes)
         return layout._replace(settings=(*layout.settings, ("shapes", params["shapes"])))
