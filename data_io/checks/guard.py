@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from eartune.data_io.corpus import Corpus
@@ -38,10 +39,10 @@ def guard(
     they are accepted, and the result says whether there are any.
     """
     same_examples, same_people = find_leaks(scored, used)
-    leaked = corpus.examples.iloc[same_examples.unique()]
+    leaked = corpus.take(np.unique(same_examples))
     problems = [
-        (row, f"{model} was trained or tuned on {name}")
-        for row, name in zip(leaked["row"].tolist(), leaked["name"], strict=True)
+        (place, f"{model} was trained or tuned on {name}")
+        for place, name in zip(leaked.places(), leaked.examples["name"], strict=True)
     ]
     raise_problems(corpus.source, problems)
 

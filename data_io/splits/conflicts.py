@@ -127,8 +127,10 @@ def _sides(requests: Sequence[SplitRequest], rows: pd.DataFrame) -> str:
     firsts = rows.assign(part=parts).drop_duplicates(["corpus", "part"])
     firsts = firsts.sort_values(["part", "corpus"])
     sides = []
-    numbers = _cells(requests, firsts, "row")
-    for corpus, part, number in zip(firsts["corpus"], firsts["part"], numbers, strict=True):
-        owner = f" of {requests[corpus].corpus.name}" if len(requests) > 1 else ""
-        sides.append(f"{PARTS[part]}{owner} (row {number})")
+    for number, position, part in firsts[["corpus", "position", "part"]].to_numpy().tolist():
+        corpus = requests[number].corpus
+        (place,) = corpus.take([position]).places()
+        owner = f" of {corpus.name}" if len(requests) > 1 else ""
+        row = f"row {place}" if isinstance(place, int) else place
+        sides.append(f"{PARTS[part]}{owner} ({row})")
     return " and ".join(sides)

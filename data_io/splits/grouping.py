@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -119,15 +120,20 @@ def _example_numbers(corpora: Sequence[Corpus]) -> Indices:
     columns = shared_columns(corpora)
     contents = pd.concat([fingerprints(corpus, columns) for corpus in corpora])
     by_content = pd.factorize(contents.mask(contents == ""))[0]
-    files = [corpus.source.resolve() for corpus in corpora]
-    if len(set(files)) == len(files):
+    if len(corpora) == 1:
         return by_content
-    places = pd.concat(
-        corpus.examples[["row"]].assign(file=files.index(file))
-        for corpus, file in zip(corpora, files, strict=True)
-    )
-    by_place = places.groupby(["file", "row"]).ngroup().to_numpy()
-    return link(by_place, [by_content])[by_place]
+    places = pd.concat(_places(corpus).assign(corpus=corpus.name) for corpus in corpora)
+    by_row = places.groupby(["file", "row"])
+    by_place = np.where(by_row["corpus"].transform("nunique") > 1, by_row.ngroup(), UNLINKED)
+    return link(np.arange(len(places)), [by_content, by_place])
+
+
+def _places(corpus: Corpus) -> pd.DataFrame:
+    """The resolved file and the row of each example."""
+    examples = corpus.examples
+    files = examples.get("table", pd.Series(str(corpus.source), examples.index))
+    resolved = {file: str(Path(file).resolve()) for file in files.unique()}
+    return examples[["row"]].assign(file=files.map(resolved))
 
 
 def _person_numbers(corpora: Sequence[Corpus], local_ids: Collection[str]) -> Indices:

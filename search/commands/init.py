@@ -3,18 +3,43 @@
 import json
 import os
 import re
-from pathlib import Path
+import shlex
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from eartune.data_io.corpora.labels import align_classes
+from eartune.data_io.checks.speaker_names import SpeakerPattern, find_speaker_pattern
+from eartune.data_io.corpora.labels import align_classes, canonical
 from eartune.data_io.corpora.sources import CorpusSource, read_corpus
-from eartune.data_io.errors import InputError
+from eartune.data_io.corpus import PARTS, Corpus
+from eartune.data_io.errors import InputError, some
 from eartune.data_io.files import atomic
+from eartune.data_io.name_patterns import compile_pattern
 from eartune.features.encoders.embeddings import Embeddings
+from eartune.search.messages.progress import say
 from eartune.search.study.settings import Study
 
 GENERIC_STEMS = {"manifest", "labels", "metadata", "data", "train", "all", "list"}
+_SHOWN_SPEAKERS = 5
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A study file that was written, and what was understood of its corpus."""
+
+    study: Path
+    corpus: str
+    examples: int
+    classes: dict[str, int]
+    """The number of examples of each class."""
+    speakers: list[str]
+    parts: dict[str, int]
+    """The number of examples in each part that the corpus gives."""
+    suggested_pattern: str | None
+    """Where speakers are unknown, a pattern that seems to find them in the file names."""
+    notes: list[str]
 
 
 def init(
@@ -24,44 +49,157 @@ def init(
     corpus: str | None = None,
     output: str | Path = "study.yaml",
     embeddings: bool = True,
+    pattern: str | None = None,
+    overwrite: bool = False,
 ) -> Path:
-    """Write a commented study that is ready to run. A folder is imported beside it first.
+    """Write a commented study file that is ready to run.
 
-    It uses Whisper's `embeddings` if that extra is installed, which downloads the model.
+    Args:
+        source: A manifest, or a folder of audio, which is first imported beside the study file.
+        task: What the labels are, such as "emotion". It becomes part of the model's name.
+        corpus: The corpus's name. By default it comes from the source's.
+        output: The study file to write.
+        embeddings: Whether to use Whisper's encoder if that extra is installed. The first search
+            then downloads it.
+        pattern: Takes columns from the files' names, as `{speaker}_*` does.
+        overwrite: Whether the study file, and a manifest made from the folder, may be replaced.
+
+    Returns:
+        The path of the study file.
     """
-    source, output = Path(source).expanduser().absolute(), Path(output).expanduser().absolute()
-    if output.exists():
-        raise InputError(f"{output} already exists: name another file with --output")
+    draft = draft_study(
+        source,
+        task=task,
+        corpus=corpus,
+        output=output,
+        embeddings=embeddings,
+        pattern=pattern,
+        overwrite=overwrite,
+    )
+    for note in draft.notes:
+        say(f"Note: {note}")
+    return draft.study
+
+
+def draft_study(
+    source: str | Path,
+    *,
+    task: str,
+    corpus: str | None,
+    output: str | Path,
+    embeddings: bool,
+    pattern: str | None,
+    overwrite: bool,
+) -> Draft:
+    """Do what `init` does, and return what was understood."""
+    source = Path(source).expanduser().absolute()
+    output = Path(output).expanduser().absolute()
+    if output.exists() and (not overwrite or output.is_dir() or output == source):
+        raise InputError(f"{output} already exists: name another with --output, or pass --force")
+    name = corpus or _corpus_name(source)
+    Study(task=task, corpora={name: {"manifest": source}})  # This refuses unusable names.
+
+    settings: dict[str, Any] = {"manifest": source, "pattern": pattern}
+    notes: list[str] = []
+    if source.is_dir() and (source / "manifest.csv").exists():
+        settings["manifest"] = source / "manifest.csv"
+    elif source.is_dir():
+        settings, notes = _import(source, output.with_name(f"{name}.csv"), pattern, overwrite)
+    (read,) = align_classes([read_corpus(name, CorpusSource(**settings))])
+    notes = list(dict.fromkeys([*notes, *read.notes]))
+
+    found = find_speaker_pattern(read) if read.unit == "example" and not pattern else None
+    offered = _with_class_folders(found, read) if found and source.is_dir() else found
+    if read.unit == "example":
+        notes.append(_advice_on_speakers(offered))
+    draft = Draft(
+        study=output,
+        corpus=name,
+        examples=len(read),
+        classes=read.examples["label"].value_counts().sort_index().to_dict(),
+        speakers=sorted(set(read.examples["group"]) - {""}),
+        parts=_given_parts(read),
+        suggested_pattern=offered.pattern if offered else None,
+        notes=notes,
+    )
+    text = _render(
+        draft=draft,
+        task=task,
+        settings=_as_written(settings, output.parent),
+        found=found,
+        embeddings=embeddings and not Embeddings.missing_modules(),
+        has_audio=bool(read.examples["clips"].iloc[0]),
+    )
+    with atomic(output) as temporary:
+        temporary.write_text(text, "utf-8")
+    return draft
+
+
+def _corpus_name(source: Path) -> str:
     named = source.parent if source.stem.casefold() in GENERIC_STEMS else source
-    corpus = corpus or re.sub(r"[^\w-]+", "-", named.stem).strip("-") or "corpus"
-    Study(task=task, corpora={corpus: {"manifest": source}})
-    if source.is_dir():
-        source = _manifest_of(source, output.with_name(f"{corpus}.csv"))
-    (read,) = align_classes([read_corpus(corpus, CorpusSource(manifest=source))])
+    return re.sub(r"[^\w-]+", "-", named.stem).strip("-") or "corpus"
+
+
+def _import(
+    folder: Path, manifest: Path, pattern: str | None, overwrite: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """Write a manifest for the folder. Return the corpus's settings, and the importer's notes."""
+    from eartune.data_io.formats import import_corpus
+
+    # Without a label in the pattern, the folder's own layout must give the labels.
+    gives_labels = pattern and "label" in compile_pattern(pattern).groupindex
+    imported = import_corpus(
+        folder, manifest, pattern=pattern if gives_labels else None, overwrite=overwrite
+    )
+    # The study's own pattern may yet give the speakers, so that advice comes later.
+    notes = [note for note in imported.notes if not note.startswith("No speakers")]
+    return {"manifest": imported.path, "pattern": None if gives_labels else pattern}, notes
+
+
+def _with_class_folders(found: SpeakerPattern, corpus: Corpus) -> SpeakerPattern:
+    """Where files lie in class folders, a pattern that says so also serves `eartune import`."""
+    folders = corpus.examples["name"].map(lambda name: PurePosixPath(name).parent.name)
+    if folders.map(canonical).equals(corpus.examples["label"].map(canonical)):
+        return replace(found, pattern=f"{{label}}/{found.pattern}")
+    return found
+
+
+def _advice_on_speakers(found: SpeakerPattern | None) -> str:
+    risk = (
+        "Speakers are unknown, so one voice may be both trained and tested on, and scores may be "
+        "far too high."
+    )
+    if found is None:
+        return f"{risk} Give them in a speaker column, or take them from file names with --pattern."
+    return (
+        f"{risk} The file names seem to hold {len(found.speakers)} speakers "
+        f"({some(found.speakers, _SHOWN_SPEAKERS)}). If so, run init again with "
+        f"--force --pattern {shlex.quote(found.pattern)}"
+    )
+
+
+def _given_parts(corpus: Corpus) -> dict[str, int]:
+    counts = corpus.examples["split"].value_counts()
+    return {part: int(counts[part]) for part in PARTS if part in counts}
+
+
+def _as_written(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The corpus's settings for a study file in this folder, with nearby paths made relative."""
+
+    def written(value: Any) -> Any:
+        if not isinstance(value, Path):
+            return value
+        is_near = value.is_relative_to(folder.parent) and len(folder.parents) > 1
+        return Path(os.path.relpath(value, folder) if is_near else value).as_posix()
+
+    return {key: written(value) for key, value in settings.items() if value}
+
+
+def _render(**values: Any) -> str:
     templates = Environment(
         loader=PackageLoader("eartune.search.commands", "."),
         trim_blocks=True,
         keep_trailing_newline=True,
     )
     templates.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
-    near = source.is_relative_to(output.parent.parent) and len(output.parents) > 2
-    text = templates.get_template("study.yaml.jinja").render(
-        task=task,
-        corpus=corpus,
-        manifest=Path(os.path.relpath(source, output.parent) if near else source).as_posix(),
-        classes=read.classes,
-        speakers=sorted(set(read.examples["group"]) - {""}),
-        embeddings=embeddings and not Embeddings.missing_modules(),
-        has_audio=bool(read.examples["clips"].iloc[0]),
-    )
-    with atomic(output) as temporary:
-        temporary.write_text(text, "utf-8")
-    return output
-
-
-def _manifest_of(folder: Path, output: Path) -> Path:
-    from eartune.data_io.formats import import_corpus
-
-    if (own := folder / "manifest.csv").exists():
-        return own
-    return import_corpus(folder, output).path
+    return templates.get_template("study.yaml.jinja").render(**values)

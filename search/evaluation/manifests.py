@@ -1,6 +1,6 @@
 """Another file of labelled examples, read as the model's own corpus was, in the model's classes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -43,7 +43,7 @@ def held_out_manifest(
     """
     record = model.classifier.record
     source = study_sources(model)[record.corpus]
-    corpus = _read_like(source, path.expanduser().absolute(), options.columns)
+    corpus = _read_like(source, path.expanduser().absolute(), options.columns, model.classes)
     classes = _classes_of_labels(corpus, model, source.labels, options.labels)
     labels = corpus.examples["label"].map(classes)
     unknown = corpus.examples[labels.isna()].drop_duplicates("label")
@@ -86,7 +86,7 @@ def matching(name: str, known: Collection[str]) -> str | None:
     return next((other for other in known if canonical(other) == canonical(name)), None)
 
 
-def _read_like(source: CorpusSource, path: Path, columns: Mapping[str, str]) -> Corpus:
+def _read_like(source: CorpusSource, path: Path, columns: Mapping[str, str], classes: Sequence[str]) -> Corpus:
     """Read all of a file of the source's kind, with its column names unless `columns` has others.
 
     A file that does not fit those names is never read without them: a speaker column that goes
@@ -96,10 +96,10 @@ def _read_like(source: CorpusSource, path: Path, columns: Mapping[str, str]) -> 
     for key in ("words", "recordings"):
         if getattr(source, key) and (beside := path.with_name(getattr(source, key).name)).exists():
             files[key] = beside
-    whole = {"dev": (), "test": (), "where": {}, "labels": {}}
+    whole = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
     named = {"columns": {**source.columns, **columns}}
     try:
-        return read(path.stem, source.model_copy(update=files | whole | named))
+        return read(path.stem, source.model_copy(update=files | whole | named), known_classes=classes)
     except InputError as error:
         if not source.columns:
             raise

@@ -15,8 +15,7 @@ KINDS = ("manifest", "table", "overlaps")
 
 def moved(source: CorpusSource, old_home: str, home: Home) -> CorpusSource:
     """The source with the present paths of the files that have moved along with the home."""
-    paths = {key: home.follow(path, old_home) for key, path in source if isinstance(path, Path)}
-    return source.model_copy(update=paths)
+    return source.map_paths(lambda path: home.follow(path, old_home))
 
 
 def study_sources(model: Model) -> dict[str, CorpusSource]:

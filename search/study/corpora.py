@@ -100,12 +100,17 @@ def guard_folds(
 
 
 def read(
-    name: str, source: CorpusSource, classes: Sequence[str] | None = None, *, labelled: bool = True
+    name: str,
+    source: CorpusSource,
+    classes: Sequence[str] | None = None,
+    *,
+    known_classes: Sequence[str] = (),
+    labelled: bool = True,
 ) -> Corpus:
-    """Read and survey a corpus, showing progress."""
+    """Call `load_corpus` with the cache's memory of clips, and show its progress."""
     with progress(f"Reading {name}") as update:
         return load_corpus(
-            name, source, cache_folder(), classes=classes, labelled=labelled, progress=update
+            name, source, cache_folder(), classes=classes, known_classes=known_classes, labelled=labelled, progress=update
         )
 
 
