@@ -76,7 +76,7 @@ def group_corpora(
         table = pd.DataFrame({"key": keys, "member": members, "stratum": _numbered(strata[number])})
         table += in_corpus.argmax()  # This keeps the numbers of different corpora apart.
         table = table.assign(example=examples[in_corpus], person=people[in_corpus])
-        related = np.flatnonzero(set_of_corpus == set_of_corpus[number])
+        related = np.flatnonzero(set_of_corpus == set_of_corpus[number]).tolist()
         groupings.append(
             Grouping(
                 corpus.name,

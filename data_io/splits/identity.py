@@ -98,7 +98,7 @@ def _has_enough_detail(values: Floats) -> np.ndarray:
         # As in the birthday problem, few equal pairs mean that the column has many values.
         possible_values = _pairs(counts.sum()) / (_pairs(counts).sum() + 1)
         log_combinations[is_measured] += np.log(max(possible_values, 1))
-    return log_combinations >= np.log(ODDS_AGAINST_CHANCE * max(_pairs(len(values)), 1))
+    return log_combinations >= np.log(ODDS_AGAINST_CHANCE * np.maximum(_pairs(len(values)), 1))
 
 
 def _pairs(count: np.ndarray | int) -> np.ndarray:

@@ -88,13 +88,17 @@ def compare(
     """
     options = _options(manifest, speaker_dependent, new_speakers, labels, columns)
     models = [load_model(model, home=home) for model in (first, second)]
-    amongs = [None if classes is None else chosen_classes(m, _items(classes)) for m in models]
-    if list(amongs[0] or models[0].classes) != list(amongs[1] or models[1].classes):
+    among = None
+    if classes is not None:
+        class_lists = [chosen_classes(model, _items(classes)) for model in models]
+        among = class_lists[0]
+    else:
+        class_lists = [list(model.classes) for model in models]
+    if class_lists[0] != class_lists[1]:
         sides = "".join(f"\n  {model.reference}: {', '.join(model.classes)}" for model in models)
         raise InputError(
             f"the two models have different classes:{sides}\nName shared ones in --classes."
         )
-    among = amongs[0]
     examples = shared_examples(*(_held_out(model, manifest, options, among) for model in models))
     return Comparison(
         evaluation(models[0], examples[0], among), evaluation(models[1], examples[1], among)

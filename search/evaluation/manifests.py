@@ -86,7 +86,9 @@ def matching(name: str, known: Collection[str]) -> str | None:
     return next((other for other in known if canonical(other) == canonical(name)), None)
 
 
-def _read_like(source: CorpusSource, path: Path, columns: Mapping[str, str], classes: Sequence[str]) -> Corpus:
+def _read_like(
+    source: CorpusSource, path: Path, columns: Mapping[str, str], classes: Sequence[str]
+) -> Corpus:
     """Read all of a file of the source's kind, with its column names unless `columns` has others.
 
     A file that does not fit those names is never read without them: a speaker column that goes
@@ -96,10 +98,12 @@ def _read_like(source: CorpusSource, path: Path, columns: Mapping[str, str], cla
     for key in ("words", "recordings"):
         if getattr(source, key) and (beside := path.with_name(getattr(source, key).name)).exists():
             files[key] = beside
-    whole = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
+    whole: dict[str, object] = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
     named = {"columns": {**source.columns, **columns}}
     try:
-        return read(path.stem, source.model_copy(update=files | whole | named), known_classes=classes)
+        return read(
+            path.stem, source.model_copy(update=files | whole | named), known_classes=classes
+        )
     except InputError as error:
         if not source.columns:
             raise

@@ -87,9 +87,9 @@ def shared_examples(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
     if both.empty:
         raise InputError("the two models' test parts share no example: name a manifest to score")
     remark = f"The two models' examples differ, so only the {len(both)} shared ones are scored."
-    return first.take(both["first"].to_numpy(), remark), second.take(
-        both["second"].to_numpy(), remark
-    )
+    first = first.take(both["first"].to_numpy(), remark)
+    second = second.take(both["second"].to_numpy(), remark)
+    return first, second
 
 
 def _of_classes(held_out: HeldOut, classes: Sequence[str]) -> HeldOut:

@@ -110,7 +110,13 @@ def read(
     """Call `load_corpus` with the cache's memory of clips, and show its progress."""
     with progress(f"Reading {name}") as update:
         return load_corpus(
-            name, source, cache_folder(), classes=classes, known_classes=known_classes, labelled=labelled, progress=update
+            name,
+            source,
+            cache_folder(),
+            classes=classes,
+            known_classes=known_classes,
+            labelled=labelled,
+            progress=update,
         )
 
 

@@ -31,7 +31,10 @@ def test_the_main_job_from_a_folder_of_classes_to_a_prediction(printed, cli, man
     corpus = checked["corpora"]["calls"]
     assert (corpus["examples"], corpus["classes"]) == (60, {"human": 30, "machine": 30})
     assert corpus["splits"] == {"train": 36, "dev": 12, "test": 12}
-    assert "no-speakers" in [own["kind"] for own in checked["findings"]]
+    assert "no-speakers" in [finding["kind"] for finding in checked["findings"]]
+    shown = cli("check", "study.yaml")[1]
+    assert "60 examples, speakers unknown" in shown
+    assert "(1)" not in shown
     assert printed("extract", "study.yaml")["extracted"] == 0
 
     found = printed("search", "study.yaml", "--trials", 2, "--workers", 1)
@@ -51,13 +54,14 @@ def test_the_main_job_from_a_folder_of_classes_to_a_prediction(printed, cli, man
     folder = printed("pull", "calls.addressee")["path"]
     (prediction,) = printed("predict", folder, clip)["predictions"]
     assert sum(prediction["probabilities"].values()) == pytest.approx(1)
-    assert "compare" in [own["feature_set"] for own in printed("cache")["sets"]]
+    assert "compare" in [entry["feature_set"] for entry in printed("cache")["sets"]]
 
 
 def test_promote_and_aliases(printed):
     printed("promote", "voices.addressee/2")
     printed("promote", "voices.addressee/1", "--alias", "paper")
-    assert [own["aliases"] for own in printed("models")["models"]] == [["paper"], ["champion"]]
+    aliases = [version["aliases"] for version in printed("models")["models"]]
+    assert aliases == [["paper"], ["champion"]]
     assert printed("compare", "voices.addressee@paper", "voices.addressee/1")["difference"] == 0
 
 
