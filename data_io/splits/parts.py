@@ -1,7 +1,7 @@
 """Train, dev and test parts that keep speakers and identical examples on one side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -51,8 +51,7 @@ def split_corpora(
     are added. Drawn parts hold each of the `strata` evenly.
     """
     requests = list(map(SplitRequest, corpora, sources, memories))
-    local_ids = [request.corpus.name for request in requests if request.source.local_speaker_ids]
-    groupings = group_corpora(corpora, strata, local_ids)
+    groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
 
     splits: dict[int, Split] = {}
     errors = []
@@ -70,6 +69,32 @@ def split_corpora(
     if errors:
         raise InputError("\n".join(errors))
     return [splits[number] for number in range(len(corpora))]
+
+
+def split_as_first_release(
+    corpora: Sequence[Corpus],
+    sources: Sequence[CorpusSource],
+    strata: Sequence[pd.Series],
+    memories: Sequence[SplitMemory],
+) -> list[Split]:
+    """Like `split_corpora`, but blind to the people that corpora share, as release 0.1.0 was.
+
+    Such corpora are marked as speaker-dependent. Shared audio or rows are never let through.
+    """
+    apart = [source.model_copy(update={"local_speaker_ids": True}) for source in sources]
+    splits = split_corpora(corpora, apart, strata, memories)
+    groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
+    return [
+        split
+        if split.grouping.relatives == grouping.relatives
+        else replace(split, speaker_dependent=True)
+        for split, grouping in zip(splits, groupings, strict=True)
+    ]
+
+
+def _local_ids(corpora: Sequence[Corpus], sources: Sequence[CorpusSource]) -> list[str]:
+    pairs = zip(corpora, sources, strict=True)
+    return [corpus.name for corpus, source in pairs if source.local_speaker_ids]
 
 
 def _split_related(

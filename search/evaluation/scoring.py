@@ -9,12 +9,13 @@ from eartune.data_io.corpus import Corpus, Floats
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.splits.identity import fingerprints, plain_id
 from eartune.models.evaluation.results import Evaluation
+from eartune.search.deployment.answers import Inference
+from eartune.search.deployment.inference import infer_corpora
 from eartune.search.deployment.model import Model
 from eartune.search.evaluation.manifests import matching
 from eartune.search.evaluation.parts import HeldOut, find_recorded, gone_remarks, held_out_part
 from eartune.search.evaluation.sources import read_again, readable_corpora
 from eartune.search.evaluation.usage import speakers_used_in_related_corpora
-from eartune.search.executors.extraction import features_of
 
 
 def dev_evaluation(model: Model) -> Evaluation:
@@ -58,9 +59,9 @@ def evaluation(model: Model, held_out: HeldOut, classes: Sequence[str] | None = 
     if classes:
         held_out = _of_classes(held_out, classes)
     corpus = held_out.corpus
-    (features,) = features_of([corpus], model.classifier.frontend)
-    probabilities = model.classifier.probabilities(features)
-    remarks = list(held_out.remarks)
+    inference = infer_corpora(model.classifier, [corpus])
+    probabilities = inference.predictions
+    remarks = [*held_out.remarks, *_doubts(inference)]
     if classes:
         probabilities = _among(probabilities, [model.classes.index(name) for name in classes])
         remarks.append(f"The model decided only among {', '.join(classes)}.")
@@ -98,6 +99,20 @@ def _of_classes(held_out: HeldOut, classes: Sequence[str]) -> HeldOut:
         raise InputError(f"--classes: there is no example of {', '.join(classes)} to score")
     remark = f"{np.count_nonzero(~is_chosen)} examples of other classes are left out."
     return held_out.take(np.flatnonzero(is_chosen), remark)
+
+
+def _doubts(inference: Inference) -> list[str]:
+    """Remarks on the examples that `predict` would warn of."""
+    remarks = []
+    if count := np.count_nonzero(~inference.has_speech):
+        remarks.append(
+            f"{count} examples hold no speech, so `predict` would give them no label. They are "
+            "scored by the model's best guess."
+        )
+    has_warning = np.array([warning is not None for warning in inference.warnings])
+    if count := np.count_nonzero(has_warning & inference.has_speech):
+        remarks.append(f"{count} examples are unlike the training data; `predict` warns of them.")
+    return remarks
 
 
 def _among(probabilities: Floats, columns: Sequence[int]) -> Floats:

@@ -14,7 +14,7 @@ from eartune.data_io.splits.folds import Fold, grouped_folds, most_folds
 from eartune.data_io.splits.grouping import UNLINKED
 from eartune.data_io.splits.identity import known_spellings
 from eartune.data_io.splits.memory import SplitMemory
-from eartune.data_io.splits.parts import Split, split_corpora
+from eartune.data_io.splits.parts import Split, split_as_first_release, split_corpora
 from eartune.features.cache import cache_folder
 from eartune.models.tasks.classification import Classification
 from eartune.models.tasks.task import Task
@@ -25,10 +25,13 @@ from eartune.search.study.settings import Study
 Folds = Sequence[Fold]
 
 
-def read_and_split(study: Study, home: Home) -> tuple[Task, list[Corpus], list[Split]]:
+def read_and_split(
+    study: Study, home: Home, *, first_release: bool = False
+) -> tuple[Task, list[Corpus], list[Split]]:
     """The study's task, its corpora and their splits, or one error with all their problems.
 
-    The home remembers each split, so that no speaker changes part when a file is edited.
+    The home remembers each split, so that no speaker changes part when a file is edited. A study
+    that the `first_release` began keeps the splits that it made for each corpus alone.
     """
     errors = []
     corpora = []
@@ -47,7 +50,8 @@ def read_and_split(study: Study, home: Home) -> tuple[Task, list[Corpus], list[S
     with home.lock("splits"):
         stored = {name: home.read(_memory_file(name)) for name in study.corpora}
         memories = [SplitMemory.from_dict(content) for content in stored.values()]
-        splits = split_corpora(corpora, list(study.corpora.values()), strata, memories)
+        split = split_as_first_release if first_release else split_corpora
+        splits = split(corpora, list(study.corpora.values()), strata, memories)
         for name, memory in zip(stored, memories, strict=True):
             if memory.to_dict() != stored[name]:
                 home.write(_memory_file(name), memory.to_dict())

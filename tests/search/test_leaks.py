@@ -12,7 +12,7 @@ from eartune.data_io.corpus import PARTS
 from eartune.search.commands.experiment import KINDS
 from eartune.search.experiments.options import Options
 from eartune.search.storage.home import Home, file_name
-from eartune.search.study.corpora import guard_folds
+from eartune.search.study.corpora import guard_folds, read_and_split
 from eartune.search.study.plan import make_plan
 
 
@@ -136,6 +136,18 @@ def test_given_splits_that_share_people_are_refused_unless_declared(rooms, plan_
     for key, is_dependent in (("speaker_dependent", True), ("local_speaker_ids", False)):
         plan = plan_of(**{name: room | {key: True} for name, room in rooms.items()})
         assert [split.speaker_dependent for split in plan.splits] == [is_dependent] * 2
+
+
+def test_a_study_of_the_first_release_keeps_its_separate_splits_and_is_marked(
+    rooms, plan_of, tmp_path
+):
+    alone = [plan_of(**{name: room}).splits[0] for name, room in rooms.items()]
+    with pytest.raises(eartune.InputError, match="new name"):
+        plan_of(**rooms)
+    study = eartune.Study(task="mood", corpora=rooms)
+    _, _, splits = read_and_split(study, Home.at(tmp_path / "home"), first_release=True)
+    assert [split.test.tolist() for split in splits] == [split.test.tolist() for split in alone]
+    assert all(split.speaker_dependent for split in splits)
 
 
 def test_given_splits_that_share_rows_are_always_refused(rows, source, plan_of):
