@@ -17,6 +17,7 @@ from eartune.models.svm_solvers import (
     Machines,
     Objective,
     solve_dual,
+    solve_mixtures,
     solve_primal,
     weights_by_class,
 )
@@ -161,9 +162,13 @@ def _fit_on_products(
 ) -> tuple[Weights, Machines]:
     """Linear machines from the examples' inner products, which all trials on a fold share."""
     gram = Gram.of(data)
-    machines = solve_dual(mixing @ (mixing @ gram.products).T, objective)
-    kernel = gram.examples.T @ (mixing.T @ machines.coefficients)
-    return {"kernel": kernel, "bias": machines.bias}, machines
+    if objective.is_soft and objective.loss == "squared_hinge":
+        machines = solve_mixtures(gram.products, mixing, objective)
+        coefficients = machines.coefficients
+    else:
+        machines = solve_dual(mixing @ (mixing @ gram.products).T, objective)
+        coefficients = mixing.T @ machines.coefficients
+    return {"kernel": gram.examples.T @ coefficients, "bias": machines.bias}, machines
 
 
 def _fit_on_features(

@@ -1,4 +1,4 @@
-"""One-against-the-rest SVMs whose examples may have soft labels, solved by scikit-learn."""
+"""One-against-the-rest SVMs whose examples may have soft labels, and the solvers that train them."""
 
 import warnings
 from collections.abc import Callable
@@ -120,6 +120,56 @@ def solve_dual(kernel: Reals, objective: Objective) -> Machines:
             _fit(machine.set_params(C=UNBOUNDED), ridged, sides.is_positive, None)
         duals = np.bincount(sides.rows[machine.support_], machine.dual_coef_[0], len(kernel))
         return _Machine(duals.astype(np.float32), machine.intercept_[0], machine.fit_status_ == 0)
+
+    return _one_against_the_rest(objective, solve)
+
+
+def solve_mixtures(products: Reals, mixing: Any, objective: Objective) -> Machines:
+    """Train linear machines with the squared hinge on mixtures of some real examples.
+
+    Mixtures depend linearly on each other, which can hold libsvm up for minutes when `cost` is
+    large. This works in the span of the real examples instead, with L-BFGS.
+
+    Args:
+        products: The real examples' inner products. The coefficients are for these examples.
+        mixing: A sparse matrix whose rows make the training examples out of the real ones.
+        objective: What to minimise over the training examples.
+    """
+    from scipy.linalg import cholesky, solve_triangular
+    from scipy.optimize import minimize
+
+    values, axes = np.linalg.eigh(products.astype(np.float64))
+    kept = values > 1e-7 * values[-1]
+    lengths = np.sqrt(values[kept])
+    # The last unknown is the bias, which is not penalised.
+    basis = np.column_stack([axes[:, kept] * lengths, np.ones(len(axes))])
+    penalties = np.append(np.ones(len(lengths)), 0)
+
+    # L-BFGS needs few steps in coordinates in which the curvature at the start is the identity.
+    row_weights = objective.class_weights.sum(1, keepdims=True)
+    pair_weights = mixing.T @ mixing.multiply(row_weights)
+    curvature = np.diag(penalties) + 2 * objective.cost * basis.T @ (pair_weights @ basis)
+    to_unknowns = solve_triangular(cholesky(curvature), np.eye(len(curvature)))
+
+    def solve(sides: Sides) -> _Machine:
+        signs = np.where(sides.is_positive, 1.0, -1.0)
+        signed_mixing = mixing[sides.rows].multiply(signs[:, np.newaxis]).tocsr()
+
+        def value_and_gradient(point: Reals) -> tuple[float, Reals]:
+            unknowns = to_unknowns @ point
+            slacks = np.maximum(1 - signed_mixing @ (basis @ unknowns), 0)
+            pulls = objective.cost * sides.weights * slacks
+            value = penalties @ unknowns**2 / 2 + pulls @ slacks
+            gradient = penalties * unknowns - 2 * (pulls @ signed_mixing) @ basis
+            return value, gradient @ to_unknowns
+
+        options = {"maxiter": objective.max_iterations, "ftol": 1e-10, "gtol": 1e-8}
+        start = np.zeros(len(curvature))
+        result = minimize(value_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        unknowns = to_unknowns @ result.x
+        coefficients = axes[:, kept] @ (unknowns[:-1] / lengths)
+        # Status 1 is the limit on iterations. With status 2, rounding allows no further progress.
+        return _Machine(coefficients.astype(np.float32), unknowns[-1], result.status != 1)
 
     return _one_against_the_rest(objective, solve)
 
