@@ -10,6 +10,7 @@ from eartune.cli.console import HomeOption, JsonOption, WorkersOption, finish, t
 
 if TYPE_CHECKING:
     from eartune.search.commands.rerun import Rerun
+    from eartune.search.engine.trial_store import Trial
 
 
 def report(
@@ -30,11 +31,12 @@ def report(
 ) -> None:
     """Write a study's report as one HTML page, with tables and figures for a paper."""
     written = eartune.report(study, by=by or (), test=test, audio=audio, output=output, home=home)
+    attached = " and attached it to the study's run" if written.run_id else ""
     finish(
         {"report": written.path, "files": written.files, "run_id": written.run_id},
         as_json,
-        f"Wrote {written.path}" + " and attached it to the study's run" * bool(written.run_id),
-        f"Its tables (CSV, LaTeX) and figures (PNG, PDF) are in {written.files[0].parent}",
+        f"Wrote {written.path}{attached}",
+        f"Its tables, figures, methods and references are in {written.files[0].parent}",
     )
 
 
@@ -54,20 +56,24 @@ def rerun(
         scores = ((seed, "diverged" if dev is None else dev) for seed, dev in result.seeds.items())
         lines.append(table(["seed", f"dev {result.metric}"], scores))
     if result.spread:
-        text = "Over new seeds: mean {mean:.3f}, standard deviation {std:.3f}, range {min:.3f} to"
-        lines.append(f"{text} {{max:.3f}}.".format(**result.spread))
+        spread = result.spread
+        lines.append(
+            f"Over new seeds: mean {spread['mean']:.3f}, standard deviation {spread['std']:.3f}, "
+            f"range {spread['min']:.3f} to {spread['max']:.3f}."
+        )
     finish(result.to_dict(), as_json, *lines)
     if not result.same:
         raise typer.Exit(1)
 
 
 def _verdict(result: "Rerun") -> str:
-    now, then = (
-        f"{own.state} after {len(own.curve)} scores"
-        if own.dev is None
-        else f"dev {result.metric} {own.dev:.4f}"
-        for own in (result, result.trial)
-    )
+    def described(run: "Rerun | Trial") -> str:
+        if run.dev is None:
+            return f"{run.state} after {len(run.curve)} scores"
+        return f"dev {result.metric} {run.dev:.4f}"
+
+    now = described(result)
+    then = described(result.trial)
     heading = f"Trial {result.trial.number} of {result.study}: {now}"
     if result.same:
         return f"{heading}, as recorded."

@@ -1,6 +1,6 @@
 """A study's report: one page, its tables and figures as files, and a copy on its MLflow run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,29 +9,40 @@ import optuna
 
 from eartune.data_io.errors import InputError
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.commands.evaluate import dev_evaluation, evaluate
+from eartune.models.storage import DamagedModel
+from eartune.models.tasks.classification import Classification
 from eartune.search.commands.trials import name_and_storage
 from eartune.search.deployment.model import Model, load_model
-from eartune.search.engine.trial_store import find_study, finished_trials, ranked
+from eartune.search.engine.trial_store import Trial, find_study, finished_trials, ranked
+from eartune.search.evaluation.scoring import dev_evaluation, held_out_evaluation
 from eartune.search.messages.failures import explained
 from eartune.search.registry.versions import Registry
-from eartune.search.report.methods import METRICS, counted, method_blocks
+from eartune.search.report.methods import Selected, methods, trial_settings
 from eartune.search.report.page import Block, Facts, Note, Page, Section, is_page
 from eartune.search.report.predictions import Groups, prediction_blocks
+from eartune.search.report.prose import counted
+from eartune.search.report.settings import settings_tables
 from eartune.search.report.trials import search_sections
 from eartune.search.storage.home import Home, file_name
 from eartune.search.study.plan import digest
 from eartune.search.study.settings import Study
 from eartune.search.tracking.client import open_client
 
+Results = dict[tuple[str, str], Evaluation]
+"""By part, which is dev or test, and corpus."""
+
 
 @dataclass(frozen=True)
 class Report:
+    """What `eartune.report` wrote."""
+
     path: Path
+    """The HTML page."""
     files: list[Path]
-    """Each table as CSV and LaTeX, and each figure as PNG and PDF."""
+    """Each table as CSV and LaTeX, each figure as PNG and PDF, and the methods with their BibTeX."""
     run_id: str | None
-    """The study's MLflow run, to which the page is attached; None if that has been deleted."""
+    """The study's MLflow run, to which the page is attached. It is None if that run has been
+    deleted, or if the home is read-only."""
 
 
 @explained()
@@ -44,35 +55,54 @@ def report(
     output: str | Path | None = None,
     home: str | Path | None = None,
 ) -> Report:
-    """Report on a study, given as itself, its file or its name, or on the newest one.
+    """Write a study's report as one HTML page, with its tables and figures as files for a paper.
 
-    Results are also given `by` each of these manifest columns, and for the test part if `test`.
+    Args:
+        study: The study itself, its file or its name. By default it is the newest study.
+        by: Columns of the manifest, by whose values the results are also given.
+        test: Whether to score the test part too.
+        audio: Whether the page may hold the audio of the worst errors.
+        output: An `.html` file or a folder. By default the page goes to `reports/` in the home.
+        home: The folder that holds the study.
+
+    Returns:
+        The paths of the page and of its files.
     """
     place = Home.at(home)
     name, storage = name_and_storage(study)
     stored = find_study(name, place, storage)
-    attached = "report-test.html" if test else "report.html"
-    folder = place.path / "reports" / file_name(stored.study_name)
-    path = Path(output or folder).expanduser().absolute()
+    if output is None:
+        if not place.is_writable:
+            raise InputError(f"{place.path} is read-only: name a folder with --output")
+        output = place.path / "reports" / file_name(stored.study_name)
+    page_name = "report-test.html" if test else "report.html"
+    path = _page_path(Path(output), page_name)
+    page = study_page(stored, place, by=[by] if isinstance(by, str) else by, test=test, audio=audio)
+    page.write(path)
+    files = page.export(path.with_name(f"{path.stem}-files"))
+    run_id = _attach(stored, place, page_name, path) if place.is_writable else None
+    return Report(path, files, run_id)
+
+
+def _page_path(output: Path, page_name: str) -> Path:
+    path = output.expanduser().absolute()
     if path.suffix.lower() not in (".html", ".htm"):
         if path.is_file():
             raise InputError(f"{path} is a file: name an .html file or a folder")
-        path /= attached
+        path /= page_name
     if path.exists() and not is_page(path):
         raise InputError(f"{path} exists and is not a report: name another output")
-    columns = [by] if isinstance(by, str) else by
-    page = study_page(stored, place, by=columns, test=test, audio=audio)
-    page.write(path)
-    files = page.export(path.with_name(f"{path.stem}-files"))
-    return Report(path, files, _attach(stored, place, attached, path.read_text("utf-8")))
+    return path
 
 
-def _attach(study: optuna.Study, home: Home, name: str, html: str) -> str | None:
-    client, key = open_client(home), digest([study.user_attrs["eartune"]["id"]])
-    experiments = [own.experiment_id for own in client.search_experiments()]
-    if not (runs := client.search_runs(experiments, f"tags.key = '{key}'")):
+def _attach(study: optuna.Study, home: Home, name: str, page: Path) -> str | None:
+    client = open_client(home)
+    key = digest([study.user_attrs["eartune"]["id"]])
+    experiments = [experiment.experiment_id for experiment in client.search_experiments()]
+    runs = client.search_runs(experiments, f"tags.key = '{key}'")
+    if not runs:
         return None
-    client.log_text(runs[0].info.run_id, html, name)
+    client.log_text(runs[0].info.run_id, page.read_text("utf-8"), name)
     return runs[0].info.run_id
 
 
@@ -84,64 +114,119 @@ def study_page(
     test: bool = False,
     audio: bool = True,
 ) -> Page:
-    if not (trials := finished_trials(study)):
+    """The report, before it is written. The options are those of `report`."""
+    trials = finished_trials(study)
+    if not trials:
         raise InputError(f"the study {study.study_name} has no finished trial yet")
     stored = study.user_attrs["eartune"]
-    settings, models = stored["settings"], _models(study, home)
-    metric, task = METRICS[settings["metric"]], settings["task"]
+    settings = stored["settings"]
+    models, damages = _registered_models(study, home)
     results = {("dev", corpus): dev_evaluation(model) for corpus, model in models.items()}
     _check_columns(list(results.values()), by)
     if test:
-        tested = {name: own for name, own in models.items() if own.classifier.record.test_examples}
-        if not tested:
-            raise InputError(f"{study.study_name} has no registered model with a test part")
-        results |= {("test", corpus): evaluate(model) for corpus, model in tested.items()}
+        results |= _test_results(study.study_name, models, damages)
 
-    summary: list[Block] = []
-    for corpus, model in models.items():
-        record = model.classifier.record
-        facts = {"Model": model.reference, "Trial": f"{record.trial} ({record.params['model']})"}
-        facts[f"Dev {metric}"] = f"{model.dev:.3f}"
-        if held_out := results.get(("test", corpus)):
-            facts[f"Test {metric}"] = f"{getattr(held_out, settings['metric']):.3f}"
-        summary.append(Facts(facts))
-    if not models:
-        summary.append(Note("The study has registered no model, so only its search is shown."))
-    elif len(models) == 1 and record.trial != (best := ranked(trials)[0].number):
-        summary.append(Note(f"Trial {best} now ranks first, but is not the registered model."))
-    if models:
-        summary.append(
-            f"The search chose by the dev score, the best of {counted(len(trials), 'trial')}, so"
-            " that score is optimistic. "
-            + ("Cite the test score." if test else "Add --test for the score to cite.")
-        )
-
+    summary = [*_summary(models, results, trials), *map(Note, damages)]
+    metric = Classification.metrics[settings["metric"]].title
     sections = [Section("Summary", summary), *search_sections(study, trials, metric)]
-    several = len(settings["data"]) > 1
     for (part, corpus), result in results.items():
-        title = f"{part.title()} results{f': {corpus}' * several}"
-        stem = f"{part}-{file_name(corpus)}" if several else part
+        title = f"{part.title()} results"
+        stem = part
+        if len(settings["data"]) > 1:
+            title += f": {corpus}"
+            stem += f"-{file_name(corpus)}"
         blocks = prediction_blocks(result, part, stem, _groups(result, by), audio=audio)
         sections.append(Section(title, blocks))
-    sections.append(Section("Methods", method_blocks(stored, trials, models, test=test)))
-    subtitle = f"{task} on {', '.join(settings['data'])}: {counted(len(trials), 'trial')}"
-    return Page(study.study_name, sections, f"{subtitle} of {', '.join(settings['model'])}")
+
+    selected = [
+        Selected(model.classifier, results.get(("test", corpus)))
+        for corpus, model in models.items()
+    ]
+    tables = settings_tables(stored, [model.classifier for model in selected])
+    sections.append(Section("Methods", [methods(stored, trials, selected), *tables]))
+    subtitle = (
+        f"{settings['task']} on {', '.join(settings['data'])}: {counted(len(trials), 'trial')} of "
+        f"{', '.join(settings['model'])}"
+    )
+    return Page(study.study_name, sections, subtitle)
 
 
-def _models(study: optuna.Study, home: Home) -> dict[str, Model]:
-    """For each corpus, the version that this study registered last, champion or not."""
-    stored, registry, models = study.user_attrs["eartune"], Registry(home), {}
-    names = registry.names()
+def _registered_models(study: optuna.Study, home: Home) -> tuple[dict[str, Model], list[str]]:
+    """For each corpus, the version that this study registered last, champion or not.
+
+    The second result says why any of them could not be loaded.
+    """
+    stored = study.user_attrs["eartune"]
+    registry = Registry(home)
+    models = {}
+    damages = []
     for corpus in stored["settings"]["data"]:
-        name = f"{corpus}.{stored['settings']['task']}"
-        versions = registry.versions(name) if name in names else []
-        if own := [at for at in versions if at.tags["checkpoint"].startswith(f"{stored['id']}/")]:
-            models[corpus] = load_model(f"{name}/{own[-1].version}", home=home.path)
-    return models
+        try:
+            version = registry.latest_of_study(
+                f"{corpus}.{stored['settings']['task']}", stored["id"]
+            )
+            if version:
+                models[corpus] = load_model(version.reference, home=home.path)
+        except DamagedModel as error:
+            damages.append(str(error))
+    return models, damages
+
+
+def _test_results(study_name: str, models: Mapping[str, Model], damages: Sequence[str]) -> Results:
+    results = {
+        ("test", corpus): held_out_evaluation(model)
+        for corpus, model in models.items()
+        if model.classifier.record.test_examples
+    }
+    if not results:
+        problem = f"{study_name} has no registered model with a test part"
+        raise InputError("\n".join([problem, *damages]))
+    return results
+
+
+def _summary(
+    models: Mapping[str, Model], results: Results, trials: Sequence[Trial]
+) -> Iterator[Block]:
+    records = [model.classifier.record for model in models.values()]
+    for corpus, model in models.items():
+        yield _headline(model, results.get(("test", corpus)))
+    if not models:
+        yield Note("The study has no registered model to show, so only its search is shown.")
+    else:
+        if any(part == "test" for part, _ in results):
+            advice = "Cite the test score."
+        elif any(record.test_examples for record in records):
+            advice = "Add --test for the score to cite."
+        else:
+            advice = "The study has no test part, so score the model on other speakers for a paper."
+        yield (
+            f"The search chose by the dev score, the best of {counted(len(trials), 'trial')}, so "
+            f"that score is optimistic. {advice}"
+        )
+    for best in ranked(list(trials))[:1]:
+        # An ensemble that was chosen as a whole need not hold the best single trial.
+        if len(records) == 1 and not records[0].partners and records[0].trial != best.number:
+            yield Note(f"Trial {best.number} now ranks first, but is not the registered model.")
+    for record in records:
+        yield from (Note(f"{finding.message}.") for finding in record.findings)
+
+
+def _headline(model: Model, test: Evaluation | None) -> Facts:
+    record = model.classifier.record
+    metric = model.classifier.task.metrics[record.metric].title
+    parts = [f"{number} ({params['model']})" for number, params in trial_settings(record).items()]
+    facts = {
+        "Model": model.reference,
+        "Trials" if record.partners else "Trial": ", ".join(parts),
+        f"Dev {metric}": f"{model.dev:.3f}",
+    }
+    if test:
+        facts[f"Test {metric}"] = f"{test.score:.3f}"
+    return Facts(facts)
 
 
 def _check_columns(results: Sequence[Evaluation], columns: Sequence[str]) -> None:
-    """One corpus that has a column is enough."""
+    """Refuse a column that none of the corpora has."""
     for column in columns:
         errors = []
         for result in results:
@@ -154,9 +239,10 @@ def _check_columns(results: Sequence[Evaluation], columns: Sequence[str]) -> Non
 
 
 def _groups(result: Evaluation, columns: Sequence[str]) -> Mapping[str, Groups]:
-    own = [result.corpus.unit] if result.speakers else []
+    if result.speakers:
+        columns = [result.corpus.unit, *columns]
     groups = {}
-    for column in dict.fromkeys(name.strip().casefold() for name in [*own, *columns]):
-        with suppress(InputError):  # another corpus has it
+    for column in dict.fromkeys(name.strip().casefold() for name in columns):
+        with suppress(InputError):  # Only another corpus has this column.
             groups[column] = result.by(column)
     return groups

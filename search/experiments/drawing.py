@@ -8,10 +8,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.experiment import Row
 from eartune.search.report import figures
-from eartune.search.report.figures import BLUE, COLOURS, COLUMN, GREY, PAGE, RED, shortened
+from eartune.search.report.figures import BLUE, COLOURS, COLUMN, GREY, PAGE, PALE, RED, shortened
 
 MOST_UPRIGHT = 10
 MARKERS = "os^Dv<>"
@@ -22,35 +21,31 @@ def folds(pooled: Sequence[Row], by_fold: Sequence[Row]) -> Figure:
     """A line for each corpus."""
     figure, axes = figures.new_figure(height=0.9 + 0.35 * len(pooled))
     for place, row in enumerate(pooled):
-        each = [own["uar"] for own in by_fold if own["corpus"] == row["corpus"]]
+        each = [fold["uar"] for fold in by_fold if fold["corpus"] == row["corpus"]]
         axes.scatter(each, [place + 0.2] * len(each), 10, GREY, linewidths=0, clip_on=False)
         axes.errorbar(row["uar"], place - 0.1, xerr=_reach([row]), fmt="o", color=BLUE, **_BARS)
     axes.set_yticks(range(len(pooled)), [shortened(row["corpus"]) for row in pooled])
     axes.set(xlabel="UAR", ylim=(len(pooled) - 0.5, -0.5))
     axes.grid(False, axis="y")
-    axes.grid(axis="x", color="#E6E8EB", linewidth=0.6)
+    axes.grid(axis="x", color=PALE, linewidth=0.6)
     return figure
 
 
-def confusion(scored: Evaluation) -> Figure:
-    counts = scored.confusion
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    labels = scored.labels
-    return figures.heat_map(
-        shares, labels, labels, row_title="true", column_title="predicted", scale_title="share"
-    )
+confusion = figures.confusion
 
 
 def matrix(rows: Sequence[Row], *, frame_seen: bool) -> Figure:
     """Training sets down, with and without mixup together; test corpora across."""
-    trains, tests = (list(dict.fromkeys(row[key] for row in rows)) for key in ("train", "test"))
+    trains = _distinct(rows, "train")
+    tests = _distinct(rows, "test")
     lines = [(train, mixup) for train in trains for mixup in sorted({row["mixup"] for row in rows})]
     places = [(lines.index((row["train"], row["mixup"])), tests.index(row["test"])) for row in rows]
     values = np.full((len(lines), len(tests)), np.nan)
     values[tuple(np.transpose(places))] = [row["uar"] for row in rows]
+    names = [shortened(train, 20) + (" + mixup" if mixup else "") for train, mixup in lines]
     figure = figures.heat_map(
         values,
-        [shortened(train, 20) + " + mixup" * mixup for train, mixup in lines],
+        names,
         tests,
         row_title="trained on",
         column_title="tested on",
@@ -68,14 +63,15 @@ def matrix(rows: Sequence[Row], *, frame_seen: bool) -> Figure:
 
 def context(rows: Sequence[Row]) -> Figure:
     """One corpus: UAR against window length, a line for each scheme."""
-    figure, axes = figures.new_figure(4.6, 2.9)
+    figure, axes = figures.new_figure(4.0, 2.9)
     schemes = pd.DataFrame(rows).groupby("scheme", sort=False)
-    for number, (scheme, own) in enumerate(schemes):
-        nudge = 1.035 ** (number - (len(schemes) - 1) / 2)  # so that no interval hides another
+    for number, (scheme, curve) in enumerate(schemes):
+        # The lines are nudged apart, so that no interval hides another.
+        nudge = 1.035 ** (number - (len(schemes) - 1) / 2)
         axes.errorbar(
-            own["window"] * nudge,
-            own["uar"],
-            yerr=_reach(own.to_dict("records")),
+            curve["window"] * nudge,
+            curve["uar"],
+            yerr=_reach(curve.to_dict("records")),
             marker=MARKERS[number % len(MARKERS)],
             label=shortened(str(scheme), 18),
             **_BARS,
@@ -94,10 +90,10 @@ def elimination(rows: Sequence[Row], best: Sequence[Row]) -> Figure:
     width = min(COLUMN * len(best), PAGE)
     figure, panels = figures.new_panels(len(best), width=width, height=2.2)
     for axes, kept in zip(panels, best, strict=True):
-        own = pd.DataFrame([row for row in rows if row["corpus"] == kept["corpus"]])
-        band = own[["uar_low", "uar_high"]].to_numpy(float).T
-        axes.fill_between(own["features"], *band, color=BLUE, alpha=0.15, linewidth=0)
-        axes.plot(own["features"], own["uar"], color=BLUE, linewidth=1.2)
+        curve = pd.DataFrame([row for row in rows if row["corpus"] == kept["corpus"]])
+        band = curve[["uar_low", "uar_high"]].to_numpy(float).T
+        axes.fill_between(curve["features"], *band, color=BLUE, alpha=0.15, linewidth=0)
+        axes.plot(curve["features"], curve["uar"], color=BLUE, linewidth=1.2)
         axes.plot(kept["features"], kept["uar"], "o", color=RED, markersize=4)
         title = f"{shortened(kept['corpus'], 20)}: {kept['features']} kept"
         axes.set(xscale="log", xlabel="features", ylabel="UAR", title=title)
@@ -106,23 +102,28 @@ def elimination(rows: Sequence[Row], best: Sequence[Row]) -> Figure:
 
 def ablation(rows: Sequence[Row]) -> Figure:
     """One corpus: test macro-F1 and UAR, by feature set and family."""
-    sets, models = (list(dict.fromkeys(row[key] for row in rows)) for key in ("features", "model"))
+    sets = _distinct(rows, "features")
+    models = _distinct(rows, "model")
     figure, (f1, uar) = figures.new_panels(2, height=1.1 + 0.45 * len(sets), sharey=True)
     for number, model in enumerate(models):
-        own = [row for row in rows if row["model"] == model]
+        results = [row for row in rows if row["model"] == model]
         nudge = 0.5 * (number - (len(models) - 1) / 2) / len(models)
-        places = [sets.index(row["features"]) + nudge for row in own]
+        places = [sets.index(row["features"]) + nudge for row in results]
         style: dict[str, Any] = _BARS | {
             "fmt": MARKERS[number % len(MARKERS)],
             "color": COLOURS[number % len(COLOURS)],
         }
-        f1.errorbar([row["macro_f1"] for row in own], places, label=model, **style)
-        uar.errorbar([row["uar"] for row in own], places, xerr=_reach(own), **style)
+        f1.errorbar([row["macro_f1"] for row in results], places, label=model, **style)
+        uar.errorbar([row["uar"] for row in results], places, xerr=_reach(results), **style)
     f1.set_yticks(range(len(sets)), [shortened(name) for name in sets])
     f1.set(xlabel="test macro-F1", ylim=(len(sets) - 0.5, -0.5))
     uar.set(xlabel="test UAR")
     figures.legend(f1)
     return figure
+
+
+def _distinct(rows: Sequence[Row], key: str) -> list[Any]:
+    return list(dict.fromkeys(row[key] for row in rows))
 
 
 def _reach(rows: Sequence[Row]) -> Any:

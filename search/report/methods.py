@@ -1,142 +1,181 @@
-"""The methods section: what was done, in words and tables that can go into a paper."""
+"""The methods section in prose: the data, the search, the chosen model and its scores."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
-
-from eartune.data_io.corpus import PARTS
 from eartune.models.classifier import Classifier
+from eartune.models.evaluation.results import Evaluation
+from eartune.models.recipe import Recipe
 from eartune.models.record import Record
-from eartune.search.deployment.model import Model
 from eartune.search.engine.trial_store import RANDOM_TRIALS, Trial
-from eartune.search.report.page import Block, Table
-from eartune.search.storage.home import file_name
+from eartune.search.report import references
+from eartune.search.report.descriptions import family_title, model_sentences
+from eartune.search.report.prose import Prose, Text, counted, listed, paragraph
+from eartune.search.report.trials import has_epochs
 
-METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
-SPELLED = {"uar": "unweighted average recall (UAR)", "macro_f1": "macro-averaged F1"}
+SPELLED_METRICS = {
+    "uar": "unweighted average recall (UAR)",
+    "macro_f1": "the mean of the classes' F1 scores (macro-F1)",
+}
 Stored = Mapping[str, Any]
-"""What the ledger keeps of a study: its `study`, `settings` and `space`."""
+"""What Optuna keeps of a study: its `study`, `settings` and `space`."""
+Sentences = Iterator[Text | str]
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+class Selected(NamedTuple):
+    """The model that a study registered for one corpus."""
+
+    classifier: Classifier
+    test: Evaluation | None
+    """Its results on the test part, if they were asked for."""
 
 
-def method_blocks(
-    stored: Stored, trials: Sequence[Trial], models: Mapping[str, Model], *, test: bool
-) -> list[Block]:
-    classifiers = [model.classifier for model in models.values()]
-    sentences = [
-        *(_data(own.record) for own in classifiers),
-        f"The classes were {', '.join(stored['settings']['classes'])}.",
-        *_search(stored, trials),
-        *(_winner(own, len(classifiers) > 1) for own in classifiers),
-        "The test part was used for neither training nor selection"
-        + ("." if test else ", and is not scored here."),
+def methods(stored: Stored, trials: Sequence[Trial], models: Sequence[Selected]) -> Prose:
+    """The paragraphs of a paper's methods section."""
+    records = [model.classifier.record for model in models]
+    paragraphs = [_data(stored["settings"], records), _search(stored, trials)]
+    for model in models:
+        name = "The selected model"
+        if len(stored["settings"]["data"]) > 1:
+            name += f" for {model.classifier.record.corpus}"
+        paragraphs += [_model(model.classifier, name), _scores(model)]
+    return Prose("methods", [paragraph(sentences) for sentences in paragraphs])
+
+
+def trial_settings(record: Record) -> dict[int, dict[str, Any]]:
+    """The parameters of each trial that is part of the model, by the trial's number."""
+    return {record.trial: record.params, **record.partners}
+
+
+def _data(settings: Mapping[str, Any], records: Sequence[Record]) -> Sentences:
+    classes = settings["classes"]
+    yield f"The task was to tell {len(classes)} classes apart: {listed(classes)}."
+    for record in records:
+        if record.unit == "example":
+            how = "by example; its speakers are unknown, so results may be speaker-dependent"
+        elif record.speaker_dependent:
+            how = "with speakers shared between its parts, so results are speaker-dependent"
+        else:
+            how = f"by {record.unit}, so that no {record.unit} was in two parts"
+        yield f"The corpus {record.corpus} was split {how}."
+        parts = [
+            _part(record, part, title)
+            for part, title in [
+                ("train", "training"),
+                ("dev", "development (dev)"),
+                ("test", "test"),
+            ]
+            if record.examples[part]
+        ]
+        yield f"There were {listed(parts)}."
+    if len(settings["data"]) > 1:
+        yield f"Each model was trained on {listed(settings['data'])} together."
+
+
+def _part(record: Record, part: str, title: str) -> str:
+    examples = counted(record.examples[part], f"{title} example")
+    groups = record.groups[part]
+    return f"{examples} from {counted(len(groups), record.unit)}" if groups else examples
+
+
+def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
+    settings = stored["settings"]
+    states = Counter(trial.state for trial in trials)
+    families = listed(map(family_title, dict.fromkeys(trial.params["model"] for trial in trials)))
+    yield [
+        f"We searched the settings of {families} in {counted(len(trials), 'trial')}, using Eartune "
+        "and Optuna",
+        references.OPTUNA,
+        ".",
     ]
-    if versions := {name: at for own in classifiers for name, at in own.record.versions.items()}:
-        sentences.append(f"Versions: {', '.join(map(' '.join, versions.items()))}.")
-    space = Table("space", _space(stored, classifiers), "The search space, and what was chosen.")
-    return [" ".join(sentences), *map(_split, classifiers), space]
-
-
-def _data(record: Record) -> str:
-    def part(name: str) -> str:
-        groups = record.groups[name]
-        whose = f" from {counted(len(groups), record.unit)}" if groups else ""
-        return f"{counted(record.examples[name], f'{name} example')}{whose}"
-
-    if record.unit == "example":
-        how = "by example, as its speakers are unknown, so results may be speaker-dependent"
-    elif record.speaker_dependent:
-        how = "with speakers shared between parts, so results are speaker-dependent"
-    else:
-        how = f"by {record.unit}"
-    train, dev, test = map(part, PARTS)
-    return f"The corpus {record.corpus} was split {how}: {train}, {dev} and {test}."
-
-
-def _search(stored: Stored, trials: Sequence[Trial]) -> Iterator[str]:
-    settings, states = stored["settings"], Counter(trial.state for trial in trials)
-    families = " and ".join(
-        f"{model} on {' or '.join('+'.join(sets) for sets in choices)} features"
-        for model, choices in settings["features"].items()
-    )
-    yield (
-        f"We searched the hyperparameters of {families} in {counted(len(trials), 'trial')} "
-        f"({', '.join(f'{count} {state}' for state, count in sorted(states.items()))}) with "
-        f"Optuna's multivariate TPE sampler ({RANDOM_TRIALS} start-up trials, seed "
-        f"{settings['seed']})."
-    )
-    for name, own in settings["extractors"].items():
-        if own:
-            yield f"The {name} features were extracted with {_pairs(own)}."
+    yield _sampling(len(trials), is_auto="auto" in stored["study"]["model"])
     if settings["select"]:
-        yield f"They were limited to a list of {settings['select']}."
+        yield f"The models were limited to a given list of {settings['select'].split()[0]} features."
+
+    metric = SPELLED_METRICS.get(settings["metric"], settings["metric"])
     basis = "on the dev part"
     if settings["folds"] > 1:
-        basis = f"over the pooled predictions of {settings['folds']} folds of train and dev"
+        basis = (
+            f"of the pooled predictions of a cross-validation with {settings['folds']} folds over "
+            "the training and dev parts"
+        )
     if len(settings["data"]) > 1:
-        basis += f" of {settings['target']}" if settings["target"] else ", averaged over corpora"
-    yield f"Trials were scored by {SPELLED[settings['metric']]} {basis}."
-    if len(settings["features"]) > 1:
-        yield "To rank them across families, each speaker's epoch was chosen on the other speakers."
+        basis += f", for {settings['target']}" if settings["target"] else ", averaged over corpora"
+    yield f"Trials were ranked by their dev score: {metric} {basis}."
+    if any(has_epochs(trial) for trial in trials):
+        yield (
+            "Where a model had several epochs or steps to choose from, each share of the dev data "
+            "was scored at the one that was best on the rest."
+        )
     if states["pruned"]:
-        yield "A trial was pruned when it stalled below the median of its family's complete trials."
+        yield f"The search ended {counted(states['pruned'], 'trial')} early."
+    if states["failed"]:
+        yield f"Training failed in {counted(states['failed'], 'trial')}."
 
 
-def _winner(classifier: Classifier, named: bool) -> str:
-    record, members = classifier.record, len(classifier.members)
-    params = dict(record.params)
-    kind = f"{params.pop('model')} on {params.pop('features')}"
-    averaged = f" It averages the probabilities of {members} trained models." if members > 1 else ""
-    partners = "".join(
-        f", joined by trial {at} ({_pairs(own)})" for at, own in record.partners.items()
-    )
-    return (
-        f"The selected model{f' for {record.corpus}' * named} is that of trial {record.trial} "
-        f"({kind}, seed {record.seed}), with {_pairs(params)}{partners}; its dev "
-        f"{METRICS[record.metric]} was {record.dev:.3f}.{averaged}"
-    )
+def _sampling(trials: int, *, is_auto: bool) -> Text:
+    sampler: Text = ["the multivariate tree-structured Parzen estimator", references.TPE, "."]
+    if is_auto:
+        return [
+            "The search began with a fixed portfolio of settings; any further ones came from ",
+            *sampler,
+        ]
+    if trials <= RANDOM_TRIALS:
+        return ["The settings were drawn at random."]
+    return [f"After {RANDOM_TRIALS} random trials, the settings were proposed by ", *sampler]
 
 
-def _pairs(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name} = {value}" for name, value in values.items())
+def _model(classifier: Classifier, name: str) -> Sentences:
+    recipes = [Recipe.from_flat(params) for params in trial_settings(classifier.record).values()]
+    if len(recipes) == 1:
+        yield from model_sentences(recipes[0], classifier, name)
+    else:
+        yield (
+            f"{name} was an ensemble that averaged the class probabilities of {len(recipes)} "
+            "trials. They, and any weights, were chosen on the dev predictions."
+        )
+        said: list[Text | str] = []
+        for number, recipe in enumerate(recipes, 1):
+            sentences = list(model_sentences(recipe, classifier, f"Member {number}"))
+            if sentences[1:] == said[1:]:
+                yield sentences[0]
+                yield "Its input and training were the same."
+            else:
+                yield from sentences
+            said = sentences
+    if len(classifier.members) > len(recipes):
+        yield f"With the models of the folds, {len(classifier.members)} trained models were averaged."
+    yield "The probabilities were calibrated by temperature scaling on the dev predictions."
 
 
-def _split(classifier: Classifier) -> Table:
-    record = classifier.record
-    frame = pd.DataFrame({"part": PARTS, "examples": [record.examples[part] for part in PARTS]})
-    if record.unit != "example":
-        frame[f"{record.unit}s"] = [", ".join(record.groups[part]) for part in PARTS]
-    return Table(f"split-{file_name(record.corpus)}", frame, f"The split of {record.corpus}.")
-
-
-def _space(stored: Stored, classifiers: Sequence[Classifier]) -> pd.DataFrame:
-    def described(domain: Any) -> str:
-        if isinstance(domain, dict):
-            return f"{domain['low']:g} to {domain['high']:g}{', log scale' * domain['log']}"
-        return ", ".join(map(str, domain)) if len(domain) > 1 else f"fixed: {domain[0]}"
-
-    def chosen(params: Mapping[str, Any], model: str, name: str) -> str:
-        """A width has a value for each layer."""
-        layers = (key for key in params if key.removeprefix(f"{name}_").isdecimal())
-        keys = [name] if name in params else layers
-        values = (params[key] for key in keys if params["model"] == model)
-        return ", ".join(f"{at:.4g}" if isinstance(at, float) else str(at) for at in values)
-
-    rows = [
-        {"model": model, "parameter": name, "range": described(domain)}
-        | {
-            "chosen" + f" for {own.record.corpus}" * (len(classifiers) > 1): chosen(
-                own.record.params, model, name
-            )
-            for own in classifiers
-        }
-        for model, domains in stored["space"].items()
-        for name, domain in domains.items()
-    ]
-    rows.sort(key=lambda row: (row["model"], row["range"].startswith("fixed")))
-    return pd.DataFrame(rows)
+def _scores(model: Selected) -> Sentences:
+    record = model.classifier.record
+    metric = model.classifier.task.metrics[record.metric].title
+    yield f"Its dev {metric} was {record.dev:.3f}, which is optimistic, as the search chose by it."
+    if not record.examples["test"]:
+        yield "There was no test part."
+        return
+    yield "The test part was used for neither training nor selection."
+    result = model.test
+    if result is None:
+        yield "It is not scored here."
+        return
+    score = f"On {counted(result.n, 'test example')}, the model's {metric} was {result.score:.3f}"
+    interval = result.score_ci
+    if interval is None:
+        yield f"{score}. With {result.why_no_interval}, no confidence interval can be given."
+        return
+    yield f"{score} (95% confidence interval {interval[0]:.3f} to {interval[1]:.3f})."
+    method: Text = ["This is an Agresti–Coull interval", references.AGRESTI_COULL]
+    if result.speakers is None:
+        yield [*method, ", which takes the examples as independent."]
+    else:
+        yield [
+            *method,
+            " for the effective number of examples",
+            references.EFFECTIVE_SIZE,
+            f", which follows from a cluster-robust variance with the {record.unit} as the unit",
+            references.CLUSTER_VARIANCE,
+            ".",
+        ]

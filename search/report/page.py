@@ -1,6 +1,7 @@
 """One self-contained HTML page from sections of text, tables, figures and audio."""
 
 import base64
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,27 @@ import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
-from eartune.data_io.files import atomic
-from eartune.search.report.exports import cell_texts, numeric_columns, save_table
+from eartune.search.report.exports import cell_texts, numeric_columns, save_table, save_text
 from eartune.search.report.figures import rendered, save_figure
+from eartune.search.report.prose import Prose
 
-PIXELS_AN_INCH = 136
+PIXELS_AN_INCH = 132
+LEAST_PIXELS_AN_INCH = 86
+"""At this size a figure's labels are 9.5 pixels high. A wider figure scrolls, and is not shrunk."""
+PHONE_LETTERS = 46
+"""A table that needs more letters in a line shows each row as a card on a phone."""
+LONGEST_UNBROKEN = 28
+"""A cell with more letters may take several lines."""
+# MLflow shows the page in a sandboxed frame, where a link cannot go to a section by itself.
+_SCRIPT = """
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    if (window.top === window) return;
+    event.preventDefault();
+    window.scrollTo(0, document.querySelector(link.hash).offsetTop);
+  });
+}
+"""
 _MARK = b'<meta name="generator" content="Eartune">'
 
 
@@ -33,6 +50,8 @@ class Facts:
 
 @dataclass(frozen=True)
 class Table:
+    """A table with its caption."""
+
     name: str
     """The stem of its exported files; unique on the page, and never a user's raw text."""
     frame: pd.DataFrame
@@ -42,32 +61,49 @@ class Table:
     audio: Sequence[bytes | None] = ()
     """An MP3 file to play in each row."""
 
+    @property
+    def fits_a_phone(self) -> bool:
+        """Whether the shown rows fit a narrow screen, if their cells break between words."""
+        rows = [list(map(str, self.frame.columns)), *cell_texts(self.frame.head(self.shown))]
+        widths = [
+            max(map(len, " ".join(column).split()), default=0) + 1
+            for column in zip(*rows, strict=True)
+        ]
+        return not self.audio and sum(widths) <= PHONE_LETTERS
+
 
 @dataclass(frozen=True)
 class Plot:
+    """A figure with its caption."""
+
     name: str
     """The stem of its exported files, as for a table."""
     figure: Figure
     caption: str = ""
 
 
-Block = str | Note | Facts | Table | Plot
+Block = str | Note | Facts | Table | Plot | Prose
 """A string is a paragraph. All text is shown as it is, never read as HTML."""
 
 
 @dataclass(frozen=True)
 class Section:
+    """A heading with what stands under it. A section without blocks is left out."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Page:
+    """A report, which can be written as HTML and exported as files for a paper."""
+
     title: str
     sections: Sequence[Section]
     subtitle: str = ""
 
     def html(self) -> str:
+        """The page as one document that loads nothing else."""
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent),
             autoescape=True,
@@ -82,19 +118,25 @@ class Page:
             "base64": lambda content: base64.b64encode(content).decode(),
             "svg": lambda figure: rendered(figure, "svg", dpi=200),
             "pixels": lambda figure: round(figure.get_figwidth() * PIXELS_AN_INCH),
+            "least_pixels": lambda figure: round(figure.get_figwidth() * LEAST_PIXELS_AN_INCH),
         }
         sections = [section for section in self.sections if section.blocks]
-        return environment.get_template("page.html.jinja").render(page=self, sections=sections)
+        return environment.get_template("page.html.jinja").render(
+            page=self,
+            sections=sections,
+            longest_unbroken=LONGEST_UNBROKEN,
+            script=_SCRIPT,
+            script_hash=hashlib.sha256(_SCRIPT.encode()).digest(),
+        )
 
     def write(self, path: Path) -> Path:
+        """Write the HTML file, and return its path."""
         html = self.html()
         path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic(path) as temporary:
-            temporary.write_text(html, "utf-8")
-        return path
+        return save_text(html, path)
 
     def export(self, folder: Path) -> list[Path]:
-        """Write every table as CSV and LaTeX, and every figure as PNG and PDF."""
+        """Write every table as CSV and LaTeX, every figure as PNG and PDF, and prose as LaTeX."""
         folder.mkdir(parents=True, exist_ok=True)
         return list(self._exported(folder))
 
@@ -104,6 +146,8 @@ class Page:
                 yield from save_table(block.frame, folder / block.name)
             elif isinstance(block, Plot):
                 yield from save_figure(block.figure, folder / block.name)
+            elif isinstance(block, Prose):
+                yield from block.save(folder)
 
 
 def is_page(path: Path) -> bool:

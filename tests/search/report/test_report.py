@@ -20,8 +20,9 @@ from eartune.models.pruning import Point
 from eartune.search.commands.report import study_page
 from eartune.search.engine.trial_store import Trial, find_study
 from eartune.search.report import predictions
+from eartune.search.report.importance import importances
 from eartune.search.report.page import Facts, Page, Plot, Table
-from eartune.search.report.trials import importances, search_sections
+from eartune.search.report.trials import search_sections
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client
 
@@ -47,8 +48,8 @@ def test_the_page_stands_alone_is_attached_and_leaves_the_test_part_alone(cli, h
     assert all(link.startswith(("data:", "#")) for link in re.findall('(?:src|href)="(.+?)"', html))
     assert str(manifest.parent) not in html and str(home) not in html
     record = eartune.load_model("voices.addressee/2", home=home).classifier.record
-    assert f"learning_rate = {record.params['learning_rate']!r}" in html
-    assert f"tensorflow {record.versions['tensorflow']}" in html
+    assert f">{record.params['learning_rate']!r}</td>" in html
+    assert f">{record.versions['tensorflow']}</td>" in html
     names = {path.rpartition("/")[2] for path in written["files"]}
     assert {"curves.pdf", "parameters.png", "dev-confusion.tex", "dev-by-speaker.csv"} <= names
     assert any(name.startswith("dev-by-gender") for name in names)
@@ -159,9 +160,8 @@ def test_thousands_of_made_up_trials_of_two_families_give_a_light_page():
         curve = [Point(0, at, chance.random(), 1) for at in range(1 if model == "svm" else 20)]
         state = state.lower().replace("fail", "failed")
         trials.append(Trial(number, state, params, "", 1, curve, "", value, value, None, value))
-    shares = importances(study)
+    shares = importances(study, trials)
     assert min(shares["C"], shares["rate"]) > 10 * max(shares["idle"], shares["model"])
     page = Page("many", search_sections(study, trials, "UAR"))
     assert list(blocks(page, Plot)) == ["history", "importance", "parameters", "curves"]
-    assert "fair dev UAR" in blocks(page, Table)["trials"].frame
     assert len(page.html()) < 1_500_000
