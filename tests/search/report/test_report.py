@@ -3,6 +3,7 @@ import io
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,10 @@ def test_the_calibration_error_matches_a_case_worked_out_on_paper():
     assert error == pytest.approx(2 / 5 * (0.96 - 0.5) + 3 / 5 * (2 / 3 - 0.55))
 
 
+def made_up_trial(number, state, params, score, curve=()):
+    return Trial(number, state, params, "", 1, list(curve), "", score, score, None, score)
+
+
 def test_thousands_of_made_up_trials_of_two_families_give_a_light_page():
     study, trials, chance = optuna.create_study(direction="maximize"), [], np.random.default_rng(0)
     kinds = optuna.distributions
@@ -159,9 +164,43 @@ def test_thousands_of_made_up_trials_of_two_families_give_a_light_page():
         )
         curve = [Point(0, at, chance.random(), 1) for at in range(1 if model == "svm" else 20)]
         state = state.lower().replace("fail", "failed")
-        trials.append(Trial(number, state, params, "", 1, curve, "", value, value, None, value))
+        trials.append(made_up_trial(number, state, params, value, curve))
     shares = importances(study, trials)
     assert min(shares["C"], shares["rate"]) > 10 * max(shares["idle"], shares["model"])
     page = Page("many", search_sections(study, trials, "UAR"))
     assert list(blocks(page, Plot)) == ["history", "importance", "parameters", "curves"]
     assert len(page.html()) < 1_500_000
+
+
+def made_up_search(rates, scores):
+    """A study whose trials have these learning rates, and are pruned where the score is None."""
+    study, trials, chance = optuna.create_study(direction="maximize"), [], np.random.default_rng(0)
+    domains = {
+        "rate": optuna.distributions.FloatDistribution(1e-5, 1, log=True),
+        "dropout": optuna.distributions.FloatDistribution(0, 1),
+    }
+    for number, (rate, score) in enumerate(zip(rates, scores, strict=True)):
+        params = {"rate": rate, "dropout": chance.random()}
+        state = "pruned" if score is None else "complete"
+        frozen = {"params": params, "distributions": domains, "value": score}
+        study.add_trial(optuna.create_trial(state=optuna.trial.TrialState[state.upper()], **frozen))
+        trials.append(made_up_trial(number, state, params | {"model": "dnn"}, score))
+    return study, trials
+
+
+@pytest.mark.parametrize("pruned", [8, 50])
+def test_a_parameter_whose_extremes_get_trials_pruned_is_important(pruned):
+    chance = np.random.default_rng(1)
+    rates = [*10 ** chance.uniform(-3.1, -2.9, 12), *np.resize([1.1e-5, 0.9], pruned)]
+    study, trials = made_up_search(rates, [*chance.uniform(0.7, 0.8, 12), *[None] * pruned])
+    assert importances(study, trials)["rate"] > 0.6
+
+
+def test_the_best_score_is_drawn_against_time_where_the_study_recorded_it():
+    study, trials = made_up_search([0.1] * 4, [0.6, 0.8, None, 0.5])
+    assert "time" not in blocks(Page("old", search_sections(study, trials, "UAR")), Plot)
+    times = [5, 20, 30, 12]
+    trials = [replace(trial, elapsed=time) for trial, time in zip(trials, times, strict=True)]
+    plot = blocks(Page("new", search_sections(study, trials, "UAR")), Plot)["time"]
+    line = plot.figure.axes[0].lines[0].get_xydata()
+    assert line.tolist() == [[5, 0.6], [12, 0.6], [20, 0.8], [30, 0.8]]
