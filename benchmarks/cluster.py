@@ -66,13 +66,14 @@ def speed(rounds: int, trials: int) -> None:
     The clock starts when each worker has finished a trial: Dask's workers are warm by then."""
     from eartune.search.engine.trial_store import Trial, TrialStore
 
-    told, tell = list[float](), TrialStore.tell
+    told, save = list[float](), TrialStore.save
 
-    def timed(ledger: TrialStore, trial: Trial) -> None:
-        tell(ledger, trial)
-        told.append(time.monotonic())
+    def timed(store: TrialStore, drawn: object, number: int, trial: Trial | None) -> None:
+        save(store, drawn, number, trial)
+        if trial:
+            told.append(time.monotonic())
 
-    TrialStore.tell = timed  # type: ignore[assignment]
+    TrialStore.save = timed  # type: ignore[assignment]
     space = {"epochs": 20, "patience": 20, "width": 32, "window": 1.0, "mixup_k": 1}
     settings = {"model": "lstm", "features": "egemaps-lld", "space": space, "prune": False}
     with project(speakers=8, clips=20) as folder, ExitStack() as stack:

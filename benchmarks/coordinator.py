@@ -17,13 +17,14 @@ from eartune.search.engine.trial_store import Trial, TrialStore
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=2000)
-    trials, clocks, tell = parser.parse_args().trials, [], TrialStore.tell
+    trials, clocks, save = parser.parse_args().trials, [], TrialStore.save
 
-    def timed(ledger: TrialStore, trial: Trial) -> None:
-        tell(ledger, trial)
-        clocks.append((time.monotonic(), time.process_time()))
+    def timed(store: TrialStore, drawn: object, number: int, trial: Trial | None) -> None:
+        save(store, drawn, number, trial)
+        if trial:
+            clocks.append((time.monotonic(), time.process_time()))
 
-    TrialStore.tell = timed  # type: ignore[assignment]
+    TrialStore.save = timed  # type: ignore[assignment]
     with project() as folder:
         study = write_study(folder, "trivial", model="scripted:Scripted", trials=trials)
         assert len(eartune.run_study(study, workers=2).trials) == trials

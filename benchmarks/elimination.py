@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from eartune import Study
-from eartune.data_io.splits.parts import grouped_folds
+from eartune.data_io.splits.folds import grouped_folds
 from eartune.features.preprocessing import Preprocessor
 from eartune.models.elimination import eliminate, ranking
 from eartune.models.evaluation.scores import score
@@ -54,7 +54,7 @@ def main() -> None:
     )
     vectors = encoder.vectors(features).dense()
     labels = np.searchsorted(plan.classes, corpus.examples["label"])
-    folds = grouped_folds(corpus, np.arange(len(corpus)), 10)
+    (folds,) = grouped_folds([plan.splits[0].grouping], 10)
     sizes = [*range(vectors.shape[1], 1, -args.step), 1]
     svm = {"cost": args.cost, "classes": len(plan.classes)}
     print(f"{len(vectors)} examples, {len(sizes)} sizes from {sizes[0]} features")

@@ -12,34 +12,37 @@ import tempfile
 from collections import defaultdict
 
 import numpy as np
-import optuna
 
 import eartune
-from eartune.data_io.splits.parts import grouped_folds, hold_out
-from eartune.models.classifier import mean_probabilities
-from eartune.models.evaluation.scores import score
+from eartune.data_io.splits.folds import grouped_folds, hold_out
+from eartune.models.member import mean_predictions
 from eartune.models.trial import run_trial
+from eartune.search.engine.sampling import Sampler
 from eartune.search.executors.extraction import features_of
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan
 
-OUTER_FOLDS, INNER_FOLDS, ENSEMBLE = 5, 5, 3
+OUTER_FOLDS = 5
+INNER_FOLDS = 5
+ENSEMBLE = 3
 
 
-def recipes(plan, count):
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    return [plan.space.suggest(study.ask()) for _ in range(count)]
+def random_recipes(plan, count):
+    """A sampler that is told no results draws at random."""
+    sampler = Sampler(plan.space, 0, [], [])
+    return [sampler.ask().recipe for _ in range(count)]
 
 
 def judged(plan, features, folds, held, recipes):
-    """Each trial's outcome, with its probabilities for the held-out speakers."""
+    """Each trial's dev scores, with its probabilities for the held-out speakers."""
     corpus = plan.corpora[0]
-    problem = plan.problem([plan.material(corpus, features, folds)])
-    outcomes = [run_trial(problem, recipe, seed) for seed, recipe in enumerate(recipes)]
-    return [
-        (own, mean_probabilities(own.members[corpus.name], features.take(held))) for own in outcomes
-    ]
+    data = plan.search_data([plan.training_set(corpus, features, folds)])
+    results = []
+    for seed, recipe in enumerate(recipes):
+        outcome = run_trial(data, recipe, seed)
+        members = outcome.trained[corpus.name].members
+        results.append((outcome.scores, mean_predictions(members, features.take(held), plan.task)))
+    return results
 
 
 def main():
@@ -50,27 +53,34 @@ def main():
     study = eartune.Study(task="t", corpora={"c": {"manifest": args.manifest}}, model="svm, dnn")
     with tempfile.TemporaryDirectory() as home:
         plan = make_plan(study, Home.at(home))
-    (corpus,), (split,) = plan.corpora, plan.splits
+    (split,) = plan.splits
     (features,) = features_of(plan.corpora, plan.frontend)
-    trials = recipes(plan, args.trials)
-    labels = np.searchsorted(plan.classes, corpus.examples["label"])
-    truth, guesses = [], defaultdict(list)
-    for rest, held in grouped_folds(corpus, np.r_[split.train, split.dev], OUTER_FOLDS):
+    recipes = random_recipes(plan, args.trials)
+    labels = plan.task.targets(plan.corpora[0])
+    truth = []
+    guesses = defaultdict(list)
+    (outer_folds,) = grouped_folds([split.grouping.take(split.train_and_dev)], OUTER_FOLDS)
+    for rest, held in outer_folds:
         truth.append(labels[held])
-        one = [hold_out(corpus, rest)]
-        for way, folds in {"split": one, "folds": grouped_folds(corpus, rest, INNER_FOLDS)}.items():
-            results = judged(plan, features, folds, held, trials)
-            for by in ("dev", "fair"):
-                order = [p for _, p in sorted(results, key=lambda at: -getattr(at[0], by))]
-                guesses[f"{way}, top trial by {by}"].append(order[0])
-            guesses[f"{way}, mean of top {ENSEMBLE}"].append(np.mean(order[:ENSEMBLE], 0))
-            for index, (recipe, (_, guess)) in enumerate(zip(trials, results, strict=True)):
+        pool = [split.grouping.take(rest)]
+        for way, folds in {
+            "split": hold_out(pool),
+            "folds": grouped_folds(pool, INNER_FOLDS)[0],
+        }.items():
+            results = judged(plan, features, folds, held, recipes)
+            for score in ("best_epoch", "dev"):
+                order = sorted(results, key=lambda result: -getattr(result[0], score))
+                guesses[f"{way}, top trial by {score}"].append(order[0][1])
+            top = [guess for _, guess in order[:ENSEMBLE]]
+            guesses[f"{way}, mean of top {ENSEMBLE}"].append(np.mean(top, axis=0))
+            for index, (recipe, (_, guess)) in enumerate(zip(recipes, results, strict=True)):
                 guesses[f"{way}, any {recipe.model}#{index}"].append(guess)
-    scores = defaultdict(list)
+    uars = defaultdict(list)
     for way, parts in guesses.items():
-        scores[way.partition("#")[0]].append(score("uar", np.concatenate(truth), np.vstack(parts)))
-    for way, own in sorted(scores.items()):
-        print(f"{way:40} UAR {np.mean(own):.3f}")
+        uar = plan.task.score("uar", np.concatenate(truth), np.vstack(parts))
+        uars[way.partition("#")[0]].append(uar)
+    for way, values in sorted(uars.items()):
+        print(f"{way:40} UAR {np.mean(values):.3f}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 task: addressee
 corpora:
   ACO: &site
+    local_speaker_ids: true   # Each site numbers its own speakers.
     table: ../data/infant-directed-table/features.csv
     columns: {label: infantdir, speaker: id_person}
     labels: {0: adult, 1: infant}

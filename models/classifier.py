@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from eartune.data_io.corpus import Floats
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
+from eartune.models.familiarity import Familiarity
 from eartune.models.member import Member, mean_predictions
 from eartune.models.record import Record
 from eartune.models.tasks.classification import Classification
@@ -20,6 +21,8 @@ class Classifier:
     record: Record
     dev_probabilities: Floats
     """With folds, each comes from the one member that was not trained on that example."""
+    familiarity: Familiarity | None = None
+    """What its training data were like. Checkpoints and models of format 1 have none."""
 
     @property
     def task(self) -> Task:

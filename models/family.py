@@ -15,6 +15,7 @@ from eartune.features.sets import Frontend, Kind
 from eartune.models.tasks.task import Targets, Task
 
 FAMILIES = {
+    "ridge": "eartune.models.ridge:Ridge",
     "svm": "eartune.models.svm:Svm",
     "dnn": "eartune.models.networks.dnn:Dnn",
     "lstm": "eartune.models.networks.lstm:Lstm",
@@ -48,6 +49,15 @@ class TrainingData:
     def classes(self) -> int:
         """How many outputs the model needs."""
         return len(self.task.names)
+
+    def example_weights(self, *, balance: bool) -> Floats:
+        """Each training example's weight. Every corpus counts the same, as in a network's step."""
+        mean_size = sum(map(len, self.labels)) / len(self.labels)
+        by_corpus = []
+        for labels in self.labels:
+            weights = self.task.balancing_weights(labels) if balance else np.ones(len(labels))
+            by_corpus.append(weights * (mean_size / len(labels)))
+        return np.concatenate(by_corpus, dtype=np.float32)
 
 
 class Epoch(NamedTuple):
@@ -101,6 +111,10 @@ class Family(ABC):
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
         """The function that predicts with these weights, for a model of `classes` outputs."""
 
+    def can_read(self, sets: tuple[str, ...]) -> bool:
+        """Whether it can train on these feature sets, which are of the kind that it `reads`."""
+        return True
+
     def warm_up(self) -> None:  # noqa: B027
         """Import what `fit` needs, while a new worker has nothing else to do."""
 
@@ -144,9 +158,3 @@ def find_family(name: str, task: Task | None = None) -> Family:
     if task is not None:
         family.task = task
     return family
-
-
-def class_weights(labels: Indices, classes: int) -> Floats:
-    """Weights with a mean of one over these labels, by which every class counts the same."""
-    counts = np.bincount(labels, minlength=classes)
-    return (len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1)).astype(np.float32)

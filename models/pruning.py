@@ -1,11 +1,13 @@
 """Ending a trial that has stalled well below its peers."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-LEAST_PEERS, MOST_PEERS = 4, 30
+LEAST_PEERS = 4
+MOST_PEERS = 30
 GRACE_EPOCHS = 4
 # Dev scores are noisy, so being a little behind is not enough.
 MARGIN = 0.02
@@ -17,6 +19,7 @@ class Point(NamedTuple):
     fold: int
     work: float
     score: float
+    """The objective on the fold's dev examples, such that more is always better."""
     loss: float | None = None
     learning_rate: float | None = None
 
@@ -34,8 +37,10 @@ class Pruner:
     peers: Sequence[Curve] = ()
 
     def after_epoch(self, curve: Curve) -> bool:
-        """Whether to stop. A trial that has improved in its last two epochs is spared, however
-        slowly it started; peers are judged at the same number of examples seen."""
+        """Whether to stop. Peers are judged at the same number of examples seen.
+
+        A trial that has improved in its last two epochs is spared, however slowly it started.
+        """
         last = curve[-1]
         scores = [point.score for point in curve if point.fold == last.fold]
         if len(scores) < GRACE_EPOCHS or max(scores[-2:]) > max(scores[:-2]):
@@ -43,14 +48,17 @@ class Pruner:
         return self._is_behind(curve, last.fold, last.work)
 
     def after_fold(self, curve: Curve) -> bool:
-        return curve[-1].fold > 0 and self._is_behind(curve, curve[-1].fold, float("inf"))
+        """Whether to stop. The first fold alone decides nothing, since it may be unlucky."""
+        fold = curve[-1].fold
+        return fold > 0 and self._is_behind(curve, fold, math.inf)
 
     def _is_behind(self, curve: Curve, fold: int, work: float) -> bool:
-        own, *others = (_standing(one, fold, work) for one in (curve, *self.peers))
-        known = [standing for standing in others if standing is not None]
-        if own is None or len(known) < LEAST_PEERS:
+        standing = _standing(curve, fold, work)
+        peers = [_standing(peer, fold, work) for peer in self.peers]
+        known = [peer for peer in peers if peer is not None]
+        if standing is None or len(known) < LEAST_PEERS:
             return False
-        return own < statistics.median(known) - MARGIN
+        return standing < statistics.median(known) - MARGIN
 
 
 def _standing(curve: Curve, fold: int, work: float) -> float | None:
@@ -58,5 +66,5 @@ def _standing(curve: Curve, fold: int, work: float) -> float | None:
     best: dict[int, float] = {}
     for point in curve:
         if (point.fold, point.work) <= (fold, work):
-            best[point.fold] = max(point.score, best.get(point.fold, 0))
+            best[point.fold] = max(point.score, best.get(point.fold, -math.inf))
     return statistics.fmean(best.values()) if fold in best else None

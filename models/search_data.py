@@ -1,27 +1,28 @@
-"""What a trial is given: features, labels and folds. Test examples are never part of it."""
+"""What a search's trials are given: features, labels and folds, and never a test example."""
 
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
-from eartune.models.evaluation.scores import Metric
-from eartune.models.tasks.task import Task
+from eartune.models.outcome import Scores
+from eartune.models.tasks.task import Targets, Task
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """One corpus's share of a problem."""
+    """One corpus's training and dev examples."""
 
     name: str
     features: Features
-    labels: Indices
+    labels: Targets
     groups: Indices
-    """A number for each example's speaker; without speakers, a number of its own."""
+    """A number for each example's speaker. Without speakers, each example has its own."""
     folds: Sequence[tuple[Indices, Indices]]
     """The examples that each fold trains on, and those that it is scored on."""
 
@@ -33,24 +34,48 @@ class TrainingSet:
 
 @dataclass(frozen=True)
 class SearchData:
+    """All corpora of a search, and how predictions for them are scored."""
+
     corpora: Sequence[TrainingSet]
     task: Task
     frontend: Frontend
-    metric: Metric = "uar"
+    metric: str = "uar"
     target: str | None = None
+    """The one corpus whose score is the objective."""
     select: frozenset[str] | None = None
     """The names of the only features to use."""
     token: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
-    """By this a worker knows the problem again, and reuses its encoded folds."""
+    """By this a worker recognises the data, and reuses the folds that it has prepared."""
 
-    def scores(self, truths: Sequence[Indices], guesses: Sequence[Floats]) -> dict[str, float]:
-        return {
-            corpus.name: self.task.score(self.metric, truth, probabilities)
-            for corpus, truth, probabilities in zip(self.corpora, truths, guesses, strict=True)
+    @property
+    def fold_count(self) -> int:
+        return len(self.corpora[0].folds)
+
+    @property
+    def dev_labels(self) -> list[Targets]:
+        """For each corpus, the labels of its scored examples."""
+        return [corpus.labels[corpus.dev] for corpus in self.corpora]
+
+    def scores(self, labels: Sequence[Targets], predictions: Sequence[Floats]) -> Scores:
+        """Score each corpus's predictions. A corpus without examples here is left out."""
+        by_corpus = {
+            corpus.name: self.task.score(self.metric, truth, predicted)
+            for corpus, truth, predicted in zip(self.corpora, labels, predictions, strict=True)
             if len(truth)
         }
+        mean = sum(by_corpus.values()) / max(len(by_corpus), 1)
+        objective = by_corpus.get(self.target or "", mean)
+        higher_is_better = self.task.metrics[self.metric].higher_is_better
+        return Scores(objective, by_corpus, objective, higher_is_better)
 
-    def objective(self, truths: Sequence[Indices], guesses: Sequence[Floats]) -> float:
-        """The target corpus's score, or else the mean of all."""
-        scores = self.scores(truths, guesses)
-        return scores.get(self.target or "", sum(scores.values()) / max(len(scores), 1))
+    def merit(self, labels: Sequence[Targets], predictions: Sequence[Floats]) -> float:
+        """The objective of these predictions, such that more is always better."""
+        return self.scores(labels, predictions).merit()
+
+    def undivided(self) -> Self:
+        """With one fold, which trains on every example. Its dev scores mean nothing."""
+        corpora = [
+            replace(corpus, folds=[(np.arange(len(corpus.labels)), corpus.folds[0][1])])
+            for corpus in self.corpora
+        ]
+        return replace(self, corpora=corpora)

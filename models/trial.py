@@ -1,185 +1,147 @@
-"""One trial, as it runs on a worker: train each fold, and score the pooled dev predictions."""
+"""One trial, as it runs on a worker: train on each fold, and score the pooled dev predictions."""
 
-import errno
-import json
-import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from pathlib import Path
-from typing import Literal, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from cachetools import LRUCache
 
-from eartune.data_io.corpus import Floats
-from eartune.data_io.errors import EartuneError
-from eartune.features.preprocessing import Preprocessor, fit_preprocessors, preprocessing_parameters
-from eartune.models.calibration import apply_temperature, fit_temperature
-from eartune.models.family import Diverged, Epoch, TrainingData, find_family
+from eartune.data_io.corpus import Floats, Indices
+from eartune.features.preprocessing import Preprocessor
+from eartune.models.cross_fitting import Predictions, best_of_others
+from eartune.models.family import ClosedFormFamily, Diverged, Epoch, Family, Fit, find_family
+from eartune.models.folds import all_training_rows, prepare_fold
 from eartune.models.member import Member
-from eartune.models.pruning import Point, Pruner
+from eartune.models.outcome import Outcome, Trained
 from eartune.models.recipe import Recipe
 from eartune.models.search_data import SearchData
-from eartune.search.executors.local import WorkerLost
-from eartune.search.study.space import Space
-
-State = Literal["complete", "pruned", "failed"]
-FAIR_PARTS = 5
-
-_encoded = LRUCache[object, tuple[list[Preprocessor], TrainingData]](maxsize=10)
+from eartune.models.supervision import Stopped, Supervision, Supervisor
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What a trial came to. Only a complete one has scores and members; mappings are by corpus."""
+class _Fitted(NamedTuple):
+    """One model, and the dev predictions that stand for it."""
 
-    state: State
-    curve: Sequence[Point] = ()
-    seconds: float = 0
-    reason: str = ""
-    dev: float = float("nan")
-    fair: float = float("nan")
-    """The dev score with each speaker's epoch chosen on the others, as families are compared."""
-    scores: Mapping[str, float] = field(default_factory=dict)
-    members: Mapping[str, Sequence[Member]] = field(default_factory=dict)
-    """One for each fold, with that corpus's normalisation."""
-    probabilities: Mapping[str, Floats] = field(default_factory=dict)
-    """For the examples of `TrainingSet.dev`, each from the fold that did not train on it."""
-
-    @classmethod
-    def of_error(cls, error: BaseException) -> Self:
-        """A trial's own fault fails it alone. A full disk or bad input would fail every trial, so
-        those are raised to stop the search, and the trial is run again when it resumes."""
-        own = isinstance(error, WorkerLost) or getattr(error, "errno", None) == errno.ENOMEM
-        if isinstance(error, OSError | EartuneError) and not own:
-            raise error
-        return cls("failed", reason=f"{type(error).__name__}: {error}")
-
-    def value(self, space: Space) -> float:
-        """What trials are ranked by: `fair` where families compete, else `dev`."""
-        return self.fair if len(space.features) > 1 else self.dev
-
-
-class _Pruned(Exception):
-    pass
+    fit: Fit
+    preprocessors: Sequence[Preprocessor]
+    fair_predictions: Predictions
+    """Each speaker's come from the epoch that was best for the other speakers."""
 
 
 def trial_seed(study_seed: int, number: int) -> int:
+    """The seed of the trial with this number."""
     return int(np.random.SeedSequence([study_seed, number]).generate_state(1)[0] >> 2)
 
 
 def run_trial(
-    problem: SearchData,
-    recipe: Recipe,
-    seed: int,
-    pruner: Pruner | None = None,
-    log: Path | None = None,
+    data: SearchData, recipe: Recipe, seed: int, supervision: Supervision | None = None
 ) -> Outcome:
-    """Each epoch's `Point` is appended to `log` as it comes, for live curves."""
-    started, curve = time.perf_counter(), list[Point]()
-    family, pruner = find_family(recipe.model, problem.task), pruner or Pruner()
-    folds = len(problem.corpora[0].folds)
-    fits, encoders, fair = [], [], []
-
-    def report(fold: int, epochs: list[Epoch], epoch: Epoch) -> None:
-        epochs.append(epoch)
-        curve.append(Point(fold, epoch.work, epoch.score, epoch.loss, epoch.learning_rate))
-        if log:
-            with log.open("a") as file:
-                file.write(json.dumps(curve[-1]) + "\n")
-        if len(epochs) < recipe.params.get("epochs", 0) and pruner.after_epoch(curve):
-            raise _Pruned
-
+    """Train and score a recipe. The same arguments give the same outcome."""
+    supervisor = Supervisor(supervision or Supervision())
+    family = find_family(recipe.model, data.task)
     try:
-        for fold in range(folds):
-            fold_encoders, data = encoded_fold(problem, recipe, fold)
-            epochs: list[Epoch] = []
-            fits.append(family.fit(data, recipe.params, seed + fold, partial(report, fold, epochs)))
-            encoders.append(fold_encoders)
-            fair.append(_cross_fitted(problem, fold, epochs))
-            if fold + 1 < folds and pruner.after_fold(curve):
-                raise _Pruned
-    except _Pruned:
-        return Outcome("pruned", curve, time.perf_counter() - started)
+        if isinstance(family, ClosedFormFamily) and _can_share_folds(data, recipe):
+            models = [_solve_all_folds(family, data, recipe, supervisor)]
+        else:
+            models = [
+                _fit_fold(family, data, recipe, fold, seed + fold, supervisor)
+                for fold in range(data.fold_count)
+            ]
+    except Stopped as stop:
+        return Outcome("pruned", supervisor.curve, supervisor.seconds, str(stop))
     except Diverged as error:
-        return Outcome("failed", curve, time.perf_counter() - started, str(error))
+        return Outcome("failed", supervisor.curve, supervisor.seconds, str(error))
 
-    truths = [corpus.labels[corpus.dev] for corpus in problem.corpora]
-    pooled = _pooled([fit.probabilities for fit in fits])
-    members, calibrated = {}, {}
-    for index, corpus in enumerate(problem.corpora):
-        temperature = fit_temperature(pooled[index], truths[index])
-        calibrated[corpus.name] = apply_temperature(pooled[index], temperature)
-        member = partial(Member, recipe.model, recipe.params, len(problem.task.names))
-        members[corpus.name] = [
-            member(own[index], fit.weights, temperature)
-            for own, fit in zip(encoders, fits, strict=True)
+    labels = data.dev_labels
+    fair_predictions = _pooled([model.fair_predictions for model in models])
+    at_best_epoch = data.scores(labels, _pooled([model.fit.probabilities for model in models]))
+    scores = replace(data.scores(labels, fair_predictions), best_epoch=at_best_epoch.dev)
+    trained = {
+        corpus.name: _calibrated(data, recipe, models, index, fair_predictions[index])
+        for index, corpus in enumerate(data.corpora)
+    }
+    warning = next((model.fit.warning for model in models if model.fit.warning), "")
+    return Outcome("complete", supervisor.curve, supervisor.seconds, "", scores, trained, warning)
+
+
+def _fit_fold(
+    family: Family, data: SearchData, recipe: Recipe, fold: int, seed: int, supervisor: Supervisor
+) -> _Fitted:
+    if fold > 0:
+        supervisor.before_next_fold()
+    prepared = prepare_fold(data, recipe, fold)
+    epochs: list[Predictions] = []
+
+    def report(epoch: Epoch) -> None:
+        epochs.append(epoch.probabilities)
+        supervisor.record(fold, epoch)
+        if len(epochs) < recipe.params.get("epochs", 0):
+            supervisor.before_next_epoch()
+
+    fit = family.fit(prepared.data, recipe.params, seed, report)
+    scored = [corpus.folds[fold][1] for corpus in data.corpora]
+    return _Fitted(fit, prepared.preprocessors, best_of_others(data, scored, epochs))
+
+
+def _can_share_folds(data: SearchData, recipe: Recipe) -> bool:
+    """Folds can share their preprocessing only if it reads no labels, as `relevance` does."""
+    return data.fold_count > 1 and not recipe.params.get("relevance")
+
+
+def _solve_all_folds(
+    family: ClosedFormFamily, data: SearchData, recipe: Recipe, supervisor: Supervisor
+) -> _Fitted:
+    """One model of all training examples, scored by the models that each leave a fold out."""
+    prepared = prepare_fold(data, recipe, None)
+    left_out = [_left_out(data, fold) for fold in range(data.fold_count)]
+    dev_inputs = [
+        [
+            preprocess(corpus.features.take(corpus.folds[fold][1]))
+            for corpus, preprocess in zip(data.corpora, prepared.preprocessors, strict=True)
         ]
-    return Outcome(
-        "complete",
-        curve,
-        time.perf_counter() - started,
-        dev=problem.objective(truths, pooled),
-        fair=problem.objective(truths, _pooled(fair)),
-        scores=problem.scores(truths, pooled),
-        members=members,
-        probabilities=calibrated,
-    )
+        for fold in range(data.fold_count)
+    ]
+    fits = []
+    for step, solution in enumerate(family.path(prepared.data, recipe.params, left_out), 1):
+        by_fold = []
+        for weights, corpora in zip(solution.without_each, dev_inputs, strict=True):
+            predict = family.predictor(weights, recipe.params, prepared.data.classes)
+            by_fold.append([predict(inputs) for inputs in corpora])
+        fits.append(Fit(solution.weights, _pooled(by_fold)))
+        score = prepared.data.score(fits[-1].probabilities)
+        supervisor.record(0, Epoch(step, score, fits[-1].probabilities))
+    best = max(fits, key=lambda fit: prepared.data.score(fit.probabilities))
+    scored = [corpus.dev for corpus in data.corpora]
+    options = [fit.probabilities for fit in fits]
+    return _Fitted(best, prepared.preprocessors, best_of_others(data, scored, options))
 
 
-def encoded_fold(
-    problem: SearchData, recipe: Recipe, fold: int
-) -> tuple[list[Preprocessor], TrainingData]:
-    """Each corpus's encoder, fitted on this fold's training examples, and the encoded fold."""
-    settings = {name: recipe.params[name] for name in preprocessing_parameters(recipe.features)}
-    key = (problem.token, fold, recipe.features, *settings.items())
-    if (known := _encoded.get(key)) is not None:
-        return known
-    train, dev = (
-        [corpus.features.take(corpus.folds[fold][part]) for corpus in problem.corpora]
-        for part in (0, 1)
-    )
-    labels, truths = (
-        [corpus.labels[corpus.folds[fold][part]] for corpus in problem.corpora] for part in (0, 1)
-    )
-    encoders = fit_preprocessors(
-        train, labels, recipe.features, problem.frontend, settings, problem.select
-    )
-    data = TrainingData(
-        train=[encode(own) for encode, own in zip(encoders, train, strict=True)],
-        labels=labels,
-        dev=[encode(own) for encode, own in zip(encoders, dev, strict=True)],
-        task=problem.task,
-        score=partial(problem.objective, truths),
-    )
-    _encoded[key] = encoders, data
-    return encoders, data
+def _left_out(data: SearchData, fold: int) -> Indices:
+    """The places, among all corpora's training examples, of those that this fold must not see."""
+    is_unseen = [
+        ~np.isin(rows, corpus.folds[fold][0])
+        for corpus, rows in zip(data.corpora, all_training_rows(data), strict=True)
+    ]
+    return np.flatnonzero(np.concatenate(is_unseen))
 
 
-def _pooled(folds: Sequence[Sequence[Floats]]) -> list[Floats]:
-    return [np.vstack(own) for own in zip(*folds, strict=True)]
-
-
-def _cross_fitted(problem: SearchData, fold: int, epochs: Sequence[Epoch]) -> Sequence[Floats]:
-    """Dev probabilities that owe nothing to picking the best of many epochs on them."""
-    if len(epochs) == 1:
-        return epochs[0].probabilities
-    truths, parts = [], []
-    for corpus in problem.corpora:
-        dev = corpus.folds[fold][1]
-        speakers = np.unique(corpus.groups[dev], return_inverse=True)[1]
-        truths.append(corpus.labels[dev])
-        parts.append((speakers if speakers.any() else np.arange(len(dev))) % FAIR_PARTS)
-    fair = [own.copy() for own in epochs[0].probabilities]
-    for part in np.unique(np.concatenate(parts)):
-
-        def others(arrays: Sequence[np.ndarray], part: int = part) -> list[np.ndarray]:
-            return [array[own != part] for array, own in zip(arrays, parts, strict=True)]
-
-        best = max(
-            epochs, key=lambda at: problem.objective(others(truths), others(at.probabilities))
+def _calibrated(
+    data: SearchData, recipe: Recipe, models: Sequence[_Fitted], corpus: int, predictions: Floats
+) -> Trained:
+    calibration = data.task.fit_calibration(predictions, data.dev_labels[corpus])
+    members = [
+        Member(
+            recipe.model,
+            recipe.params,
+            len(data.task.names),
+            model.preprocessors[corpus],
+            model.fit.weights,
+            calibration,
         )
-        for mixed, chosen, own in zip(fair, best.probabilities, parts, strict=True):
-            mixed[own == part] = chosen[own == part]
-    return fair
+        for model in models
+    ]
+    return Trained(members, data.task.calibrate(predictions, calibration))
+
+
+def _pooled(folds: Sequence[Predictions]) -> list[Floats]:
+    """Each corpus's predictions, fold after fold."""
+    return [np.vstack(corpus) for corpus in zip(*folds, strict=True)]

@@ -74,7 +74,10 @@ def search(
     )
     first = result.registered[0]
     model = first.name if first.champion else f"{first.name}/{first.version}"
-    following = f"Next: {next_command(home, 'evaluate', model)}, or {next_command(home, 'ui')}"
+    steps = [next_command(home, "ui")]
+    if result.has_test_part:
+        steps.insert(0, next_command(home, "evaluate", model))
+    following = f"Next: {', or '.join(steps)}"
     finish(result.to_dict(), as_json, *trial_views.search_result(result), following)
 
 
@@ -87,7 +90,7 @@ def trials(
 ) -> None:
     """List a study's trials, best first."""
     found = eartune.list_trials(study, home=home)
-    rows = [{key: value for key, value in vars(trial).items() if key != "curve"} for trial in found]
+    rows = [trial.to_dict() for trial in found]
     finish({"trials": rows}, as_json, trial_views.trials(found, found))
 
 

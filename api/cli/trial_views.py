@@ -18,15 +18,14 @@ def trials(shown: Sequence["Trial"], among: Sequence["Trial"]) -> Any:
     for trial in among:
         for name, value in trial.params.items():
             seen.setdefault(name, set()).add(value)
-    is_fair = len(seen.get("model", ())) > 1
 
     def row(trial: "Trial") -> list[Any]:
-        varied = (f"{name}={cell(at)}" for name, at in trial.params.items() if len(seen[name]) > 1)
-        scores = [trial.fair] * is_fair + [trial.dev]
-        return [trial.number, trial.state, *scores, f"{trial.seconds:.1f}", " ".join(varied)]
+        varied = [
+            f"{name}={cell(value)}" for name, value in trial.params.items() if len(seen[name]) > 1
+        ]
+        return [trial.number, trial.state, trial.dev, f"{trial.seconds:.1f}", " ".join(varied)]
 
-    headers = ["trial", "state", *["fair"] * is_fair, "dev", "seconds", "parameters"]
-    return table(headers, map(row, shown))
+    return table(["trial", "state", "dev", "seconds", "parameters"], map(row, shown))
 
 
 def search_result(result: "Result") -> Iterator[Any]:
@@ -35,5 +34,6 @@ def search_result(result: "Result") -> Iterator[Any]:
     counts = ", ".join(f"{n} {state}" for state, n in result.to_dict()["trials"].items())
     yield f"Study {result.study}: {counts} ({result.seconds:.0f} s). Best by {result.metric}:"
     yield trials(ranked(result.trials)[:BEST_SHOWN], result.trials)
-    for own in result.registered:
-        yield f"Registered {own.name} version {own.version}. {own.note or 'It is the champion.'}"
+    for version in result.registered:
+        standing = version.note or "It is the champion."
+        yield f"Registered {version.name} version {version.version}. {standing}"

@@ -1,6 +1,6 @@
 """Classification: each example belongs to one of two or more classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -106,6 +106,10 @@ class Classification(Task):
         table = pd.DataFrame(predictions.astype(float), columns=class_headers)
         table.insert(0, label_header, np.array(self.names)[predictions.argmax(1)])
         return table
+
+    def nested(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        label, *probabilities = (answer[header] for header in self.columns)
+        return {"label": label, "probabilities": dict(zip(self.names, probabilities, strict=True))}
 
 
 def softmax(logits: npt.NDArray[np.floating]) -> Floats:

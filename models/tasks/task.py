@@ -94,6 +94,10 @@ class Task(ABC):
     def answers(self, predictions: Floats) -> pd.DataFrame:
         """The predictions as users see them, with a row for each example."""
 
+    @abstractmethod
+    def nested(self, answer: Mapping[str, Any]) -> dict[str, Any]:
+        """One row of `answers`, as JSON and TextGrids show it. The first key is the answer."""
+
     def score(self, metric: str, targets: Targets, predictions: Floats) -> float:
         """The score of these predictions by the metric of this name."""
         return self.metrics[metric].function(targets, predictions)

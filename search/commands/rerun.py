@@ -15,16 +15,18 @@ from eartune.features.extraction import Extraction
 from eartune.models.pruning import Curve, Pruner
 from eartune.models.recipe import Recipe
 from eartune.models.search_data import SearchData
+from eartune.models.supervision import Supervision
 from eartune.models.trial import run_trial, trial_seed
-from eartune.search.commands.evaluate import moved
 from eartune.search.commands.trials import name_and_storage
 from eartune.search.engine.trial_store import Trial, find_study, finished_trials, stored_studies
+from eartune.search.evaluation.sources import moved
+from eartune.search.executors.base import Workers
 from eartune.search.executors.extraction import finish
-from eartune.search.executors.local import Workers, open_workers
+from eartune.search.executors.workers import open_workers
 from eartune.search.messages.failures import explained
 from eartune.search.messages.progress import progress
 from eartune.search.storage.home import Home
-from eartune.search.study.changes import refuse_changes
+from eartune.search.study.changes import as_begun
 from eartune.search.study.plan import Plan, make_plan
 from eartune.search.study.settings import Study
 
@@ -33,6 +35,8 @@ MAX_SEEDS = 1000
 
 @dataclass(frozen=True)
 class Rerun:
+    """A trial as it came out when it was trained again."""
+
     study: str
     metric: str
     trial: Trial
@@ -46,10 +50,10 @@ class Rerun:
     @property
     def same(self) -> bool:
         """Whether the state, the dev score and every epoch's score came out as recorded."""
-        now, then = (
-            (own.state, own.dev, [point.score for point in own.curve]) for own in (self, self.trial)
-        )
-        return now == then
+        recorded = self.trial
+        if (self.state, self.dev) != (recorded.state, recorded.dev):
+            return False
+        return [point.score for point in self.curve] == [point.score for point in recorded.curve]
 
     @property
     def spread(self) -> dict[str, float] | None:
@@ -89,37 +93,45 @@ class _Cut(Pruner):
 def rerun(
     run: str, *, seeds: int = 0, home: str | Path | None = None, workers: int | None = None
 ) -> Rerun:
-    """Train the trial that an MLflow run id or `STUDY/NUMBER` names, with its own seed.
+    """Train a finished trial again with its own seed, to see whether it gives the same scores.
 
-    With `seeds`, it is also trained to the end under that many new ones.
+    Args:
+        run: The id of the trial's MLflow run, or `STUDY/NUMBER`.
+        seeds: Also train it to the end under this many new seeds, which shows its spread.
+        home: Where results are kept. By default that is `EARTUNE_HOME`, or ./mlruns.
+        workers: How many trainings run at once. By default there is one for each core.
+
+    Returns:
+        The new scores beside the recorded ones.
     """
     if seeds and not 2 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, not {seeds}")
     place = Home.at(home)
     stored, trial = _find(str(run).strip(), place)
-    plan, recipe = _plan(stored, place), Recipe.from_flat(trial.params)
+    plan = _plan(stored, place)
+    recipe = Recipe.from_flat(trial.params)
     seed = trial_seed(plan.study.seed, trial.number)
-    others = [trial_seed(seed, index) for index in range(seeds)]
-    cut = _Cut(points=len(trial.curve)) if trial.state == "pruned" else None
+    new_seeds = [trial_seed(seed, index) for index in range(seeds)]
+    cut = _Cut(points=len(trial.curve) if trial.state == "pruned" else math.inf)
     with open_workers(workers) as pool:
-        problem = _problem(plan, recipe, pool)
-        futures = [pool.executor.submit(_train, problem, recipe, seed, cut)]
-        futures += [pool.executor.submit(_train, problem, recipe, other) for other in others]
+        data = _search_data(plan, recipe, pool)
+        futures = [pool.executor.submit(_train, data, recipe, seed, cut)]
+        futures += [pool.executor.submit(_train, data, recipe, new, _Cut()) for new in new_seeds]
         with progress("Training") as update:
             for done, future in enumerate(futures):
                 update(done, len(futures))
                 future.result()
-    own, *rest = (future.result() for future in futures)
-    spread = {other: dev for other, (_, dev, _) in zip(others, rest, strict=True)}
-    return Rerun(plan.study.name, plan.study.metric, trial, *own, spread)
+    repeated, *reseeded = (future.result() for future in futures)
+    spread = {new: dev for new, (_, dev, _) in zip(new_seeds, reseeded, strict=True)}
+    return Rerun(plan.study.name, plan.study.metric, trial, *repeated, spread)
 
 
 def _train(
-    problem: SearchData, recipe: Recipe, seed: int, cut: Pruner | None = None
+    data: SearchData, recipe: Recipe, seed: int, cut: Pruner
 ) -> tuple[str, float | None, Curve]:
-    """The weights stay on the worker."""
-    outcome = run_trial(problem, recipe, seed, cut)
-    return outcome.state, outcome.dev if outcome.state == "complete" else None, outcome.curve
+    """The trial's state, dev score and curve. The weights stay on the worker."""
+    outcome = run_trial(data, recipe, seed, Supervision(cut))
+    return outcome.state, outcome.scores.dev if outcome.scores else None, outcome.curve
 
 
 def _find(run: str, home: Home) -> tuple[optuna.Study, Trial]:
@@ -144,23 +156,26 @@ def _find(run: str, home: Home) -> tuple[optuna.Study, Trial]:
 def _plan(stored: optuna.Study, home: Home) -> Plan:
     """The study as it was run, wherever its project is now."""
     record = stored.user_attrs["eartune"]
-    study, old_home = Study(**record["study"]), record["home"]
+    study = Study(**record["study"])
+    old_home = record["home"]
     corpora = {name: moved(source, old_home, home) for name, source in study.corpora.items()}
     select = study.select and home.follow(study.select, old_home)
     now = {"corpora": corpora, "select": select, "folds": record["settings"]["folds"]}
-    plan = make_plan(study.model_copy(update=now), home)
-    refuse_changes(plan, record, "Undo that to run its trials again.")
-    return plan
+    plan = make_plan(study.model_copy(update=now), home, lambda _: "format" not in record)
+    return as_begun(plan, record, "Undo that to run its trials again.")
 
 
-def _problem(plan: Plan, recipe: Recipe, pool: Workers) -> SearchData:
+def _search_data(plan: Plan, recipe: Recipe, pool: Workers) -> SearchData:
     """Only this trial's feature sets are extracted, and only for train and dev."""
     plan_of_trial = replace(plan, frontend=plan.frontend.only(recipe.features))
-    corpora, folds = [], []
-    for corpus, own in zip(plan.corpora, plan.folds, strict=True):
-        rows = np.unique(np.concatenate([part for fold in own for part in fold]))
+    corpora, folds_by_corpus = [], []
+    for corpus, folds in zip(plan.corpora, plan.folds, strict=True):
+        rows = np.unique(np.concatenate([part for fold in folds for part in fold]))
         corpora.append(corpus.take(rows))
-        folds.append([(rows.searchsorted(train), rows.searchsorted(dev)) for train, dev in own])
+        folds_by_corpus.append(
+            [(rows.searchsorted(train), rows.searchsorted(dev)) for train, dev in folds]
+        )
     extraction = Extraction(corpora, plan_of_trial.frontend)
     extraction.start(pool.executor)
-    return plan_of_trial.problem(list(map(plan.material, corpora, finish(extraction), folds)))
+    training_sets = map(plan.training_set, corpora, finish(extraction), folds_by_corpus)
+    return plan_of_trial.search_data(list(training_sets))

@@ -24,4 +24,4 @@ def list_trials(
     """The finished trials of a study, or of the newest one: best first, the unscored last."""
     name, storage = name_and_storage(study)
     trials = finished_trials(find_study(name, Home.at(home), storage))
-    return ranked(trials) + [trial for trial in trials if trial.value is None]
+    return ranked(trials) + [trial for trial in trials if trial.result is None]

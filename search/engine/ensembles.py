@@ -1,55 +1,151 @@
-"""Which trials keep their checkpoints, and which make up the model that a study registers."""
+"""Which trials keep their checkpoints, and which of them make up a search's winner."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eartune.data_io.corpus import Indices
+from eartune.data_io.corpus import Floats
+from eartune.models.blending import blend, choose_shares
 from eartune.models.classifier import Classifier
-from eartune.models.evaluation.scores import score
+from eartune.models.cross_fitting import Masks, Predictions, cross_fitted, masked
+from eartune.models.member import Member
+from eartune.models.search_data import SearchData
+from eartune.search.engine.checkpoints import Checkpoints
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.study.settings import KEPT_CHECKPOINTS
 
-
-def keepers(trials: list[Trial]) -> list[Trial]:
-    """The top trials, and each corpus's best."""
-    best = [*ranked(trials)[:KEPT_CHECKPOINTS], *(own[0] for own in _by_corpus(trials).values())]
-    return list({trial.number: trial for trial in best}.values())
+# A weaker model of another kind often adds more to an ensemble than a better one of the same kind.
+KEPT_OF_EACH_KIND = 2
 
 
-def winners(trials: list[Trial], count: int) -> dict[str, list[Trial]]:
-    """For each corpus, the `count` kept trials that score best on it."""
-    return {corpus: own[:count] for corpus, own in _by_corpus(keepers(trials)).items()}
+@dataclass(frozen=True)
+class Winner:
+    """The trials whose predictions are averaged, the one with the largest share first."""
+
+    trials: Sequence[Trial]
+    shares: Sequence[float]
+    predictions: Mapping[str, Floats]
+    """For each corpus's dev examples. They are the predictions behind `dev`."""
+    dev: float
 
 
-def _by_corpus(trials: list[Trial]) -> dict[str, list[Trial]]:
+def shortlist(trials: Iterable[Trial], *, is_auto: bool) -> list[Trial]:
+    """The trials that may be part of a winner, best first.
+
+    They are the top trials and each corpus's best. With `model: auto`, they also include the best
+    of each family on each feature set.
+    """
     order = ranked(trials)
-    corpora = list(order[0].scores or ()) if order else []
-    if len(corpora) == 1:
-        return {corpora[0]: order}
+    if not order:
+        return []
+    kept = {trial.number for trial in order[:KEPT_CHECKPOINTS]}
+    kept.update(ranked(order, corpus)[0].number for corpus in order[0].scores or ())
+    if is_auto:
+        seen = Counter[tuple[str, str]]()
+        for trial in order:
+            kind = trial.params["model"], trial.params["features"]
+            seen[kind] += 1
+            if seen[kind] <= KEPT_OF_EACH_KIND:
+                kept.add(trial.number)
+    return [trial for trial in order if trial.number in kept]
 
-    def standing(trial: Trial, corpus: str) -> float:
-        # Less what the choice of epoch adds, where families compete.
-        return (trial.scores or {})[corpus] + (trial.value or 0) - (trial.dev or 0)
 
-    return {name: sorted(order, key=lambda trial: -standing(trial, name)) for name in corpora}
+def mean_of(candidates: Sequence[Trial], checkpoints: Checkpoints, data: SearchData) -> Winner:
+    """These trials in equal shares, scored on the mean of their dev predictions."""
+    options = list(_known_predictions(candidates, checkpoints).values())
+    shares = [1 / len(candidates)] * len(candidates)
+    mean = blend(options, shares)
+    fair = [_objective(trial, data) for trial in candidates]
+    # A checkpoint of format 1 holds the predictions of its best epoch. What they gain over the
+    # trial's own score is subtracted. For a later checkpoint, that gain is zero.
+    stored = [data.scores(data.dev_labels, option).dev for option in options]
+    gain = float(np.mean(np.subtract(stored, fair)))
+    dev = fair[0] if len(candidates) == 1 else data.scores(data.dev_labels, mean).dev - gain
+    return Winner(candidates, shares, _by_corpus(data, mean), dev)
 
 
-def ensemble(classifiers: Sequence[Classifier], truth: Indices) -> Classifier:
-    """The mean of one study's classifiers, scored on the mean of their stored dev predictions,
-    none of which comes from a member that was fitted on that example."""
+def best_blend_of(
+    candidates: Sequence[Trial],
+    trials: Sequence[Trial],
+    checkpoints: Checkpoints,
+    data: SearchData,
+    *,
+    most: int,
+) -> Winner:
+    """The blend of at most `most` candidates that is best on the out-of-fold predictions.
+
+    Its score allows for all the choosing that led to it, from all of the search's `trials`.
+    """
+    known = _known_predictions(ranked(trials), checkpoints)
+    shares = choose_shares(data, [known[trial.number] for trial in candidates], most=most)
+    order = [place for place in np.argsort(np.negative(shares), kind="stable") if shares[place]]
+    scored = _chosen_on_others(data, trials, known, most)
+    return Winner(
+        [candidates[place] for place in order],
+        [shares[place] for place in order],
+        _by_corpus(data, scored),
+        data.scores(data.dev_labels, scored).dev,
+    )
+
+
+def _known_predictions(trials: Sequence[Trial], checkpoints: Checkpoints) -> dict[int, Predictions]:
+    stored = {trial.number: checkpoints.predictions(trial.number) for trial in trials}
+    return {number: predictions for number, predictions in stored.items() if predictions}
+
+
+def _objective(trial: Trial, data: SearchData) -> float:
+    assert trial.result is not None
+    return trial.result.by_corpus.get(data.target or "", trial.result.dev)
+
+
+def _by_corpus(data: SearchData, predictions: Predictions) -> dict[str, Floats]:
+    return dict(zip((corpus.name for corpus in data.corpora), predictions, strict=True))
+
+
+def _chosen_on_others(
+    data: SearchData, trials: Sequence[Trial], known: Mapping[int, Predictions], size: int
+) -> Predictions:
+    """Dev predictions for which the shortlist and the blend were chosen on other speakers."""
+
+    def choose(masks: Masks) -> Predictions:
+        labels = masked(data.dev_labels, masks)
+        rescored = [
+            replace(trial, result=data.scores(labels, masked(known[trial.number], masks)))
+            for trial in trials
+            if trial.number in known
+        ]
+        options = [known[trial.number] for trial in shortlist(rescored, is_auto=True)]
+        return blend(options, choose_shares(data, options, most=size, masks=masks))
+
+    return cross_fitted(data, [training_set.dev for training_set in data.corpora], choose)
+
+
+def weighted_members(groups: Sequence[Sequence[Member]], shares: Sequence[float]) -> list[Member]:
+    """The members of several trials as one list, in which each trial has its share."""
+    return [
+        replace(member, share=share / len(members))
+        for members, share in zip(groups, shares, strict=True)
+        for member in members
+    ]
+
+
+def join(
+    classifiers: Sequence[Classifier], dev: float, shares: Sequence[float] | None = None
+) -> Classifier:
+    """One classifier that averages a study's classifiers, equally or by their `shares`."""
     first, *others = classifiers
-    probabilities = np.mean([own.dev_probabilities for own in classifiers], axis=0)
-    sets = {name: at for own in classifiers for name, at in own.frontend.sets.items()}
-    changes = {
-        "dev": score(first.record.metric, truth, probabilities),
-        "partners": {own.record.trial: own.record.params for own in others},
-    }
+    shares = shares or [1 / len(classifiers)] * len(classifiers)
+    sets = {}
+    for classifier in classifiers:
+        sets.update(classifier.frontend.sets)
+    partners = {other.record.trial: other.record.params for other in others}
+    (predictions,) = blend([[classifier.dev_probabilities] for classifier in classifiers], shares)
     return replace(
         first,
         frontend=first.frontend.model_copy(update={"sets": sets}),
-        members=[member for own in classifiers for member in own.members],
-        record=first.record.model_copy(update=changes),
-        dev_probabilities=probabilities,
+        members=weighted_members([classifier.members for classifier in classifiers], shares),
+        record=first.record.model_copy(update={"dev": dev, "partners": partners}),
+        dev_probabilities=predictions,
     )

@@ -1,60 +1,105 @@
-"""A study's trials in Optuna: asking, telling, and picking up where a stopped search left off."""
+"""A search's trials as Optuna stores them: the record of what is done."""
 
-import heapq
-import uuid
-import warnings
-from collections.abc import Callable, Container, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from eartune.data_io.errors import EartuneError, InputError, suggestion
+from eartune.data_io.errors import InputError, suggestion
+from eartune.models.outcome import Scores, State
 from eartune.models.pruning import Point
-from eartune.models.recipe import Recipe
-from eartune.models.trial import trial_seed
 from eartune.search.messages.failures import explained
-from eartune.search.storage.database import Claim, open_storage, patiently
+from eartune.search.storage.database import open_storage
 from eartune.search.storage.home import Home
-from eartune.search.study.changes import refuse_changes, remember_examples, settings_of
-from eartune.search.study.plan import Plan
-from eartune.search.study.space import Space
 
+ATTRIBUTE = "eartune"
+"""The user attribute under which Optuna keeps what Eartune knows of a study or a trial."""
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-RANDOM_TRIALS = 6
-# TPE's time grows with the trials that it sees. It models the best 25, and discounts old ones.
-SEEN_BEST, SEEN_LATEST = 25, 300
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A finished trial. `dev` is the study's objective; `scores` has each corpus's."""
+    """A finished trial: complete, pruned or failed. Only a complete one has scores."""
 
     number: int
-    state: str
+    state: State
     params: dict[str, Any]
     run_id: str
+    """Of its MLflow run."""
     seconds: float
     curve: list[Point]
     reason: str = ""
-    dev: float | None = None
-    fair: float | None = None
-    scores: dict[str, float] | None = None
-    value: float | None = None
-    """What trials are ranked by: see `Outcome.value`."""
+    result: Scores | None = None
     elapsed: float | None = None
+    """How many seconds the study had run when this trial ended. Release 0.1.0 did not record it."""
+    warning: str = ""
+
+    @property
+    def dev(self) -> float | None:
+        """The study's objective, by which trials are ranked."""
+        return self.result.dev if self.result else None
+
+    @property
+    def scores(self) -> Mapping[str, float] | None:
+        """Each corpus's dev score."""
+        return self.result.by_corpus if self.result else None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON, without the curve."""
+        keys = ("number", "state", "params", "run_id", "seconds", "elapsed", "reason", "warning")
+        return {key: getattr(self, key) for key in (*keys, "dev", "scores")}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        fields = _from_format_1(stored) if "fair" in stored else dict(stored)
+        fields["curve"] = [Point(*point) for point in fields["curve"]]
+        fields["result"] = fields["result"] and Scores(**fields["result"])
+        return cls(**fields)
+
+
+def _from_format_1(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 called the best epoch's score `dev`, and had a fair score for the objective only.
+
+    Each corpus's score is lowered by what the choice of epoch added to the objective.
+    """
+    fields = dict(stored)
+    peak, fair, scores, _ = (fields.pop(key) for key in ("dev", "fair", "scores", "value"))
+    fields["result"] = None
+    if fair is not None:
+        by_corpus = {corpus: fair + (score - peak) for corpus, score in scores.items()}
+        fields["result"] = {"dev": fair, "by_corpus": by_corpus, "best_epoch": peak}
+    return fields
+
+
+def ranked(trials: Iterable[Trial], corpus: str | None = None) -> list[Trial]:
+    """The complete trials, best first by the objective or on one corpus. The earlier wins a tie."""
+    standings = [
+        (-trial.result.merit(corpus), -trial.result.merit(), trial.number, trial)
+        for trial in trials
+        if trial.result
+    ]
+    return [standing[-1] for standing in sorted(standings)]
+
+
+def count_states(trials: Iterable[Trial]) -> dict[str, int]:
+    return dict.fromkeys(STATES, 0) | Counter(trial.state for trial in trials)
 
 
 @explained()
 def stored_studies(home: Home, url: str | None = None) -> dict[str, optuna.Study]:
-    """Every study, oldest first."""
+    """Every study of Eartune's, oldest first. A shared database may hold other programs' too."""
     if not url and not (home.path / "optuna.db").exists():
         return {}
     storage = open_storage(home, url)
-    names = optuna.get_all_study_names(storage)
-    return {name: optuna.load_study(study_name=name, storage=storage) for name in names}
+    return {
+        study.study_name: optuna.load_study(study_name=study.study_name, storage=storage)
+        for study in storage.get_all_studies()
+        if ATTRIBUTE in study.user_attrs
+    }
 
 
 def find_study(name: str | None, home: Home, url: str | None = None) -> optuna.Study:
@@ -68,147 +113,72 @@ def find_study(name: str | None, home: Home, url: str | None = None) -> optuna.S
 
 
 def finished_trials(study: optuna.Study) -> list[Trial]:
-    return [_trial(own) for own in study.get_trials(deepcopy=False, states=list(STATES.values()))]
+    """The study's trials that have ended, in the order of their numbers."""
+    trials = study.get_trials(deepcopy=False, states=list(STATES.values()))
+    return [Trial.from_stored(trial.user_attrs[ATTRIBUTE]) for trial in trials if _is_ours(trial)]
 
 
-def _trial(frozen: FrozenTrial) -> Trial:
-    stored = frozen.user_attrs["eartune"]
-    return Trial(**stored | {"curve": [Point(*point) for point in stored["curve"]]})
-
-
-def ranked(trials: list[Trial]) -> list[Trial]:
-    """The complete trials, best first; the earlier wins a tie."""
-    complete = (trial for trial in trials if trial.value is not None)
-    return sorted(complete, key=lambda trial: (-(trial.value or 0), trial.number))
-
-
-@contextmanager
-def open_trial_store(plan: Plan) -> Iterator["TrialStore"]:
-    """A launch from another host waits for the first, as one from the same home does."""
-    name = plan.study.name
-    with closing(Claim(plan.study.storage, f"study {name}")) as claim:
-        claim.wait(f"The study {name} is already running elsewhere; waiting for it to end.")
-        storage = open_storage(plan.home, plan.study.storage)
-        try:
-            yield TrialStore(plan, storage, claim)
-        finally:
-            storage.engine.dispose()
+def _is_ours(trial: FrozenTrial) -> bool:
+    """A trial that was ended with another tool, such as Optuna's dashboard, has no record."""
+    return ATTRIBUTE in trial.user_attrs
 
 
 class TrialStore:
-    """Only the holder of the study's lock makes one, so a trial found running has been cut off.
+    """One search's trials in an Optuna storage.
 
-    The sampler works on a copy in memory. A trial thus reaches the database whole, in few
-    writes, each of which can be repeated after an outage.
+    Only the holder of the search's lock makes one, so a trial that is found running has been cut
+    off. A trial is written in few steps, each of which can be repeated after an outage.
     """
 
-    def __init__(self, plan: Plan, storage: optuna.storages.BaseStorage, claim: Claim) -> None:
-        self._settings, self._storage, self._claim = plan.study, storage, claim
+    def __init__(
+        self,
+        storage: optuna.storages.BaseStorage,
+        name: str,
+        write: Callable[[Callable[[], None]], None] = lambda step: step(),
+    ) -> None:
+        """Every change goes through `write`, which may guard it or repeat it."""
+        self._storage = storage
+        self._write = write
         study = optuna.create_study(
-            storage=storage, study_name=plan.study.name, direction="maximize", load_if_exists=True
+            storage=storage, study_name=name, direction="maximize", load_if_exists=True
         )
-        self._study_id = storage.get_study_id_from_name(study.study_name)
-        if stored := study.user_attrs.get("eartune"):
-            refuse_changes(
-                plan, stored, "Undo that to resume it, or give this study another `name`."
-            )
-        elif storage.get_n_trials(self._study_id):
-            raise InputError(f"another program's study is named {plan.study.name}: rename yours")
-        else:
-            space = plan.space.describe(defaults=True)
-            stored = {"id": uuid.uuid4().hex, "settings": settings_of(plan), "space": space}
-            remember_examples(plan, stored["id"])
-        self._launch = uuid.uuid4().hex
-        # Kept up to date, for `rerun` and `report`: paths and the number of trials may change.
-        stored |= {"study": plan.study.model_dump(mode="json"), "home": str(plan.home.path)}
-        study.set_user_attr("eartune", stored | {"launch": self._launch})
-        self.id: str = stored["id"]
-        self.space = plan.space.restored(stored["space"])
-        self.trials = finished_trials(study)
-        self._copy = optuna.create_study(storage=(memory := _Memory()), direction="maximize")
-        self.cut_off: list[int] = []
-        """Each is run again under its own number, with the parameters that it was given."""
-        for frozen in study.get_trials(deepcopy=False):
-            frozen.user_attrs = {}
-            memory.create_new_trial(memory.get_study_id_from_name(self._copy.study_name), frozen)
-            if frozen.state == TrialState.RUNNING:
-                self.cut_off.append(frozen.number)
-        self._memory, self._waiting = memory, list(self.cut_off)
+        self._study_id = storage.get_study_id_from_name(name)
+        self.history = study.get_trials(deepcopy=False)
+        """Every trial that earlier launches began."""
+        self.finished = finished_trials(study)
+        """Those of them that ended."""
 
-    def ask(self) -> tuple[int, Recipe]:
-        if self._waiting:
-            number = self._waiting.pop(0)
-            return number, self.space.suggest(optuna.Trial(self._copy, number))
-        trial, recipe = draw(self._copy, self.space, self._settings.seed)
+    def save(self, drawn: FrozenTrial, number: int, trial: Trial | None) -> None:
+        """Store the parameters that were `drawn` for a trial and, if it has ended, its result."""
+        state = STATES[trial.state] if trial else TrialState.RUNNING
+        values = [trial.result.merit()] if trial and trial.result else None
+        attributes = {ATTRIBUTE: asdict(trial)} if trial else {}
 
-        def create() -> None:
-            try:
-                self._stored_id(trial.number)
-            except KeyError:
-                frozen = optuna.create_trial(
-                    state=TrialState.RUNNING, params=trial.params, distributions=trial.distributions
+        def step() -> None:
+            trial_id = self._trial_id(number)
+            if trial_id is None:
+                template = optuna.create_trial(
+                    state=state,
+                    values=values,
+                    params=drawn.params,
+                    distributions=drawn.distributions,
+                    user_attrs=attributes,
                 )
-                self._storage.create_new_trial(self._study_id, frozen)
+                self._storage.create_new_trial(self._study_id, template)
+            elif trial:
+                # The trial has already ended if only the database's answer was lost.
+                with suppress(optuna.exceptions.UpdateFinishedTrialError):
+                    self._storage.set_trial_user_attr(trial_id, ATTRIBUTE, attributes[ATTRIBUTE])
+                    self._storage.set_trial_state_values(trial_id, state, values)
 
-        self._write(create)
-        return trial.number, recipe
-
-    def tell(self, trial: Trial) -> None:
-        state, values = STATES[trial.state], None if trial.value is None else [trial.value]
-
-        def finish() -> None:
-            stored = self._stored_id(trial.number)
-            with suppress(optuna.exceptions.UpdateFinishedTrialError):  # only the answer was lost
-                self._storage.set_trial_user_attr(stored, "eartune", vars(trial))
-                self._storage.set_trial_state_values(stored, state, values)
-
-        self._write(finish)
-        self._memory.set_trial_state_values(trial.number, state, values)
-        self.trials.append(trial)
+        self._write(step)
 
     def hold(self) -> None:
-        """Keep the study from other hosts; to be called every few seconds."""
+        """Keep the search from other hosts. This is to be called every few seconds."""
         self._write(lambda: None)
 
-    def _stored_id(self, number: int) -> int:
-        return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
-
-    def _write(self, step: Callable[[], None]) -> None:
-        def as_owner() -> None:
-            self._claim.take()
-            stored = self._storage.get_study_user_attrs(self._study_id)["eartune"]
-            if stored["launch"] != self._launch:
-                raise EartuneError(f"another launch has taken over the study {self._settings.name}")
-            step()
-
-        if self._settings.storage:
-            patiently(as_owner)
-        else:
-            step()
-
-
-class _Memory(optuna.storages.InMemoryStorage):
-    """One study, in which a trial's id is its number. It shows the sampler a bounded history."""
-
-    def get_all_trials(
-        self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
-    ) -> list[FrozenTrial]:
-        trials = super().get_all_trials(study_id, deepcopy, states)
-        older = (own for own in trials[:-SEEN_LATEST] if own.state == TrialState.COMPLETE)
-        best = heapq.nlargest(SEEN_BEST, older, key=lambda own: own.values[0])
-        return sorted(best, key=lambda own: own.number) + trials[-SEEN_LATEST:]
-
-
-def draw(study: optuna.Study, space: Space, seed: int) -> tuple[optuna.Trial, Recipe]:
-    """The next trial. Its sampler is seeded by its number, so that a resumed search goes on and
-    does not repeat itself."""
-    trial = study.ask()
-    with warnings.catch_warnings(action="ignore"):  # Optuna calls grouped TPE experimental
-        study.sampler = optuna.samplers.TPESampler(
-            seed=trial_seed(seed, trial.number),
-            n_startup_trials=RANDOM_TRIALS,
-            multivariate=True,
-            group=True,
-            constant_liar=True,
-        )
-        return trial, space.suggest(trial)
+    def _trial_id(self, number: int) -> int | None:
+        try:
+            return self._storage.get_trial_id_from_study_id_trial_number(self._study_id, number)
+        except KeyError:
+            return None

@@ -16,6 +16,7 @@ from eartune.search.experiments.experiment import (
     notes_on,
     scores,
 )
+from eartune.search.experiments.folding import require_test_parts
 from eartune.search.report.page import Plot
 
 
@@ -23,7 +24,9 @@ class Ablation(Experiment):
     takes = ("trials", "target")
 
     def lay_out(self) -> Iterator[Cell]:
-        plan, targets = self.plan, self.targets()
+        plan = self.plan
+        targets = self.targets()
+        require_test_parts(plan, targets)
         training = dict(enumerate(plan.folds))
         tests = {index: plan.splits[index].test for index in targets}
         target = self.names[targets[0]] if len(targets) == 1 else None
@@ -35,32 +38,38 @@ class Ablation(Experiment):
                 yield Cell(facts, space, training, tests, target)
 
     def findings(self, results: Results) -> Findings:
-        rows, by_class, tests = list[Row](), list[Row](), list[Row]()
-        plots, notes = list[Plot](), list[str]()
+        rows: list[Row] = []
+        by_class: list[Row] = []
+        tests: list[Row] = []
+        plots: list[Plot] = []
+        notes: list[str] = []
         for index in self.cells[0].held:
-            corpus, own, scored = {"corpus": self.names[index]}, list[Row](), {}
+            corpus = {"corpus": self.names[index]}
+            corpus_rows = []
+            tested = {}
             for cell in self.cells:
                 dev = evaluation(self.plan, cell, results[cell], index, "dev")
                 test = evaluation(self.plan, cell, results[cell], index)
                 on_dev = _f1s(dev) | {"macro_f1": dev.macro_f1, "uar": dev.uar}
                 on_dev = {f"dev_{key}": value for key, value in on_dev.items()}
-                own.append(corpus | cell.facts | on_dev | _f1s(test) | scores(test))
-                by_class += [
-                    corpus | cell.facts | {"part": part, "class": label} | figures
-                    for part, one in (("dev", dev), ("test", test))
-                    for label, figures in one.classes.items()
-                ]
-                scored[" on ".join(cell.facts.values())] = test
-            rows += own
-            tests += [corpus | _compared(*pair) for pair in combinations(scored.items(), 2)]
+                corpus_rows.append(corpus | cell.facts | on_dev | _f1s(test) | scores(test))
+                for part, scored in {"dev": dev, "test": test}.items():
+                    for label, figures in scored.classes.items():
+                        place = {"part": part, "class": label}
+                        by_class.append(corpus | cell.facts | place | figures)
+                tested[" on ".join(cell.facts.values())] = test
+            rows += corpus_rows
+            tests += [corpus | _compared(*pair) for pair in combinations(tested.items(), 2)]
             notes += notes_on(self.plan, index, test)
             caption = f"{self.names[index]}: test scores, and the 95% interval of UAR."
-            plots.append(Plot(f"ablation-{self.stem(index)}", drawing.ablation(own), caption))
+            plots.append(
+                Plot(f"ablation-{self.stem(index)}", drawing.ablation(corpus_rows), caption)
+            )
         method = (
             "Each cell is a search of its own. Its best trial on dev is scored on the test part, "
             "which is what the columns without `dev_` show; dev scores are high by that choice. "
-            "McNemar's test takes the examples as independent; the interval of the difference in "
-            "UAR does not."
+            "McNemar's test takes the examples as independent; the interval, which is for the "
+            "difference in the study's metric, does not."
         )
         tables = [
             Table("mcnemar", "Cells compared on test", tests),
@@ -90,7 +99,7 @@ def _compared(first: tuple[str, Evaluation], second: tuple[str, Evaluation]) -> 
         "first": first[0],
         "second": second[0],
         "macro_f1_difference": first[1].macro_f1 - second[1].macro_f1,
-        "uar_difference": comparison.difference,
+        "uar_difference": first[1].uar - second[1].uar,
         "difference_low": low,
         "difference_high": high,
         "mcnemar_p": comparison.mcnemar_p,

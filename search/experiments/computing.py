@@ -1,80 +1,209 @@
-"""Running the cells that are not on the shelf yet, and giving every cell its MLflow run."""
+"""Searching the cells that are not stored yet, and giving every cell its MLflow run."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, Future, as_completed
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any
 
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Features
-from eartune.search.executors.local import WorkerLost
-from eartune.search.experiments.cells import Cell, Shelf, evaluation, job_of
-from eartune.search.experiments.tuning import CellFailed, Done, run_job
+from eartune.models.recipe import Recipe
+from eartune.models.trial import trial_seed
+from eartune.search.engine.checkpoints import MemoryCheckpoints
+from eartune.search.engine.ensembles import Winner
+from eartune.search.engine.loop import curve_folder, run_searches
+from eartune.search.engine.search import Budget, Search
+from eartune.search.engine.writer import Writer, open_writer
+from eartune.search.executors.base import WorkerLost, Workers
+from eartune.search.experiments.cell_store import CellStore
+from eartune.search.experiments.cells import Cell, CellResult, evaluation
+from eartune.search.experiments.conclusions import Conclusion, Predict, WinningTrial
 from eartune.search.messages.progress import progress, say
-from eartune.search.study.plan import Plan
-from eartune.search.tracking.runs import Tracker
+from eartune.search.storage.journals import writing_ahead
+from eartune.search.study.plan import Plan, digest
+from eartune.search.tracking.runs import Measurement, Tracker
+
+
+@dataclass
+class _OpenCell:
+    """A cell whose search has begun, and whose result is not stored yet."""
+
+    key: str
+    tracker: Tracker
+    checkpoints: MemoryCheckpoints
+    winner: Winner | None = None
+    conclusion: Future[Conclusion] | None = None
 
 
 class Computation:
-    """Cells with one key, such as two that train on the same corpus, are computed once."""
+    """An experiment's cells. Two that train and predict alike are computed only once."""
 
-    def __init__(self, plan: Plan, keys: Mapping[Cell, str]) -> None:
-        self._plan, self._keys, self._shelf = plan, keys, Shelf(plan)
-        self._cells = {key: cell for cell, key in reversed(list(keys.items()))}
-        stored = {key: self._shelf.get(key) for key in self._cells}
-        self._done = {key: done for key, done in stored.items() if done}
-        self.missing = [key for key in dict.fromkeys(keys.values()) if key not in self._done]
-        self._running: dict[Future[Done], str] = {}
+    def __init__(self, plan: Plan, identity: str, keys: Mapping[Cell, str]) -> None:
+        self._plan = plan
+        self._identity = identity
+        self._keys = keys
+        self._store = CellStore(plan)
+        self._cells: dict[str, Cell] = {}
+        for cell, key in keys.items():
+            self._cells.setdefault(key, cell)
+        stored = {key: self._store.result(key) for key in self._cells}
+        self._results = {key: result for key, result in stored.items() if result}
+        self.missing = [key for key in self._cells if key not in self._results]
+        self._open: dict[Search, _OpenCell] = {}
+        self._failures: list[str] = []
+        self._earlier_runs: dict[str, Any] = {}
 
-    def start(self, executor: Executor, features: Sequence[Features]) -> None:
-        # The largest first, so that the workers finish together.
+    def run(
+        self, tracker: Tracker, workers: Workers, features: Sequence[Features]
+    ) -> dict[Cell, CellResult]:
+        """Every cell's result. `features` are needed only if cells are `missing`."""
+        self._earlier_runs = {run.data.tags["cell"]: run for run in tracker.children()}
+        with (
+            curve_folder(digest([str(self._plan.home.path), self._identity])) as logs,
+            writing_ahead(self._plan.home),
+            open_writer() as writer,
+            progress("Cells") as update,
+        ):
+            self._log_stored_cells(tracker)
+
+            def on_step() -> None:
+                self._store_concluded_cells()
+                stored = len(self._results) - (len(self._cells) - len(self.missing))
+                update(stored + len(self._failures), len(self.missing))
+
+            # A cell's `time` means time on all the workers.
+            is_timed = self._plan.study.time is not None
+            searches = self._searches(tracker, writer, features)
+            for search in run_searches(
+                searches, workers, logs, one_at_a_time=is_timed, on_step=on_step
+            ):
+                self._conclude(search, workers, features)
+                if is_timed:
+                    self._wait_for_conclusions()
+            self._wait_for_conclusions()
+        if self._failures:
+            raise EartuneError(
+                "\n".join(["these cells failed; the rest are kept:", *self._failures])
+            )
+        return {cell: self._results[key] for cell, key in self._keys.items()}
+
+    def _searches(
+        self, tracker: Tracker, writer: Writer, features: Sequence[Features]
+    ) -> Iterator[Search]:
+        study = self._plan.study
+        # The largest cells come first, so that the workers finish together.
         for key in sorted(self.missing, key=lambda key: -self._cells[key].size):
-            job = job_of(self._plan, self._cells[key], features)
-            self._running[executor.submit(run_job, job)] = key
+            cell = self._cells[key]
+            trials = 1 if cell.space.is_fixed else study.trial_limit
+            budget = Budget(time.monotonic(), trials, study.time or math.inf)
+            opened = _OpenCell(key, self._cell_tracker(tracker, key), MemoryCheckpoints())
+            search = Search(
+                cell.name,
+                study,
+                cell.space,
+                cell.search_data(self._plan, features),
+                budget,
+                self._store.trials(self._identity, key),
+                opened.checkpoints,
+                opened.tracker,
+                writer,
+            )
+            self._open[search] = opened
+            yield search
 
-    def finish(self, tracker: Tracker) -> dict[Cell, Done]:
-        """A cell's run is made once it has ended, so a stop leaves none running."""
-        logged = set()
-        for run in tracker.children():
-            if run.info.status == "FINISHED":
-                logged.add(run.data.tags["cell"])
-            else:
-                tracker.discard(run)
-        for key, done in self._done.items():
-            if key not in logged:
-                self._log(tracker, key, done)
-        failures = []
-        with progress("Cells") as update:
-            update(0, len(self._running))
-            for count, future in enumerate(as_completed(self._running), 1):
-                key = self._running[future]
-                name = self._cells[key].name
-                try:
-                    done = future.result()
-                except (CellFailed, WorkerLost) as error:
-                    failures.append(f"  {name}: {error}")
-                    tags = {"cell": key, "state": "failed", "reason": error}
-                    tracker.end(tracker.start(name, self._cells[key].facts, tags), "FAILED")
-                else:
-                    self._shelf.put(key, done)
-                    self._done[key] = done
-                    if key not in logged:
-                        self._log(tracker, key, done)
-                    say(f"Cell {name[:100]}: dev {done.dev:.3f} ({done.seconds:.1f} s)")
-                update(count, len(self._running))
-        if failures:
-            raise EartuneError("\n".join(["these cells failed; the rest are kept:", *failures]))
-        return {cell: self._done[key] for cell, key in self._keys.items()}
+    def _conclude(self, search: Search, workers: Workers, features: Sequence[Features]) -> None:
+        """Have a worker predict the held-out examples with the winner of a search."""
+        opened = self._open[search]
+        cell = self._cells[opened.key]
+        # Only predictions can be averaged.
+        winner = search.winner(workers.executor, alone=not isinstance(cell.conclude, Predict))
+        if winner is None:
+            self._fail(search, f"every trial failed; the last: {search.trials[-1].reason}")
+            return
+        trials = [
+            WinningTrial(
+                Recipe.from_flat(trial.params),
+                trial_seed(self._plan.study.seed, trial.number),
+                opened.checkpoints.outcomes[trial.number],
+                share,
+            )
+            for trial, share in zip(winner.trials, winner.shares, strict=True)
+        ]
+        held_out = cell.held_out(self._plan, features)
+        opened.winner = winner
+        opened.conclusion = workers.executor.submit(cell.conclude, search.data, trials, held_out)
 
-    def _log(self, tracker: Tracker, key: str, done: Done) -> None:
-        plan, cell = self._plan, self._cells[key]
-        figures = {f"dev_{plan.study.metric}": done.dev, "seconds": done.seconds}
+    def _wait_for_conclusions(self) -> None:
+        wait([opened.conclusion for opened in self._open.values() if opened.conclusion])
+        self._store_concluded_cells()
+
+    def _store_concluded_cells(self) -> None:
+        for search, opened in list(self._open.items()):
+            if not (opened.winner and opened.conclusion and opened.conclusion.done()):
+                continue
+            try:
+                conclusion = opened.conclusion.result()
+            except WorkerLost as error:
+                self._fail(search, str(error))
+                continue
+            result = _result(search, opened.winner, conclusion)
+            self._store.save_result(opened.key, result)
+            self._results[opened.key] = result
+            self._log_result(opened.tracker, opened.key)
+            self._close(search)
+            name = self._cells[opened.key].name[:100]
+            say(f"Cell {name}: dev {result.dev:.3f} ({result.seconds:.1f} s)")
+
+    def _fail(self, search: Search, reason: str) -> None:
+        opened = self._open[search]
+        self._failures.append(f"  {self._cells[opened.key].name}: {reason}")
+        opened.tracker.log(opened.tracker.run_id, tags={"state": "failed", "reason": reason})
+        opened.tracker.end(opened.tracker.run_id, "FAILED")
+        self._close(search)
+
+    def _close(self, search: Search) -> None:
+        self._store.forget_trials(self._identity, self._open.pop(search).key)
+
+    def _cell_tracker(self, tracker: Tracker, key: str) -> Tracker:
+        """A cell that was cut off goes on under its earlier run. Otherwise it gets a new one."""
+        earlier = self._earlier_runs.get(key)
+        if earlier and earlier.info.status in ("FAILED", "FINISHED"):
+            earlier = None
+        return tracker.nested(self._cells[key].name, {"cell": key}, earlier)
+
+    def _log_stored_cells(self, tracker: Tracker) -> None:
+        """Another experiment may have computed a cell, which then has no run under this one."""
+        for key in self._results:
+            earlier = self._earlier_runs.get(key)
+            if not (earlier and earlier.info.status == "FINISHED"):
+                self._log_result(self._cell_tracker(tracker, key), key)
+
+    def _log_result(self, tracker: Tracker, key: str) -> None:
+        cell = self._cells[key]
+        result = self._results[key]
+        figures = {f"dev_{self._plan.study.metric}": result.dev, "seconds": result.seconds}
         for index in cell.held:
-            scored = evaluation(plan, cell, done, index)
-            suffix = f"_{scored.corpus.name}" * (len(cell.held) > 1)
+            scored = evaluation(self._plan, cell, result, index)
+            suffix = f"_{scored.corpus.name}" if len(cell.held) > 1 else ""
             figures |= {f"uar{suffix}": scored.uar, f"macro_f1{suffix}": scored.macro_f1}
-        tags = {"cell": key, "model": done.params["model"], "state": "complete"}
-        run_id, status = tracker.start(cell.name[:250], cell.facts | done.params, tags), "KILLED"
-        try:
-            tracker.log(run_id, [(name, value, 0) for name, value in figures.items()])
-            status = "FINISHED"
-        finally:
-            tracker.end(run_id, status)
+        tracker.log(
+            tracker.run_id,
+            [Measurement(name, value) for name, value in figures.items()],
+            params=cell.facts | result.params,
+            tags={"model": result.params["model"], "state": "complete"},
+        )
+        tracker.end(tracker.run_id)
+
+
+def _result(search: Search, winner: Winner, conclusion: Conclusion) -> CellResult:
+    dev = {f"dev/{corpus}": predictions for corpus, predictions in winner.predictions.items()}
+    warnings = [conclusion.warning, *(trial.warning for trial in winner.trials)]
+    return CellResult(
+        winner.trials[0].params,
+        winner.dev,
+        sum(trial.seconds for trial in search.trials),
+        dev | conclusion.arrays,
+        next(filter(None, warnings), ""),
+    )

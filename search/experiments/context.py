@@ -30,13 +30,17 @@ class Context(Experiment):
 
     def lay_out(self) -> Iterator[Cell]:
         plan = self.plan
-        self._folds = {at: outer_folds(plan, [at], self.options)[0] for at in self.targets()}
-        everything = {at: pool(plan, at, self.options) for at in range(len(self.names))}
+        self._folds = {
+            index: outer_folds(plan, [index], self.options)[0] for index in self.targets()
+        }
         for index, folds in self._folds.items():
             name = self.names[index]
             for scheme, partners in self._schemes(index).items():
-                others = {at: everything[at] for at in partners}
-                trainings = [inner_folds(plan, {index: fitted} | others) for fitted, _ in folds]
+                others = {partner: pool(plan, partner, self.options) for partner in partners}
+                trainings = [
+                    inner_folds(plan, {index: fitted} | others, {index: held})
+                    for fitted, held in folds
+                ]
                 for window in sorted(set(self.options.windows)):
                     space = _with_window(with_mixup(plan.space, scheme != "none"), window)
                     for fold, training in enumerate(trainings):
@@ -46,31 +50,40 @@ class Context(Experiment):
 
     def _schemes(self, index: int) -> dict[str, list[int]]:
         """The other corpora that each scheme mixes in."""
-        others = [at for at in range(len(self.names)) if at != index]
+        others = [other for other in range(len(self.names)) if other != index]
         schemes: dict[str, list[int]] = {"none": [], "within": []}
-        schemes |= {f"with {self.names[at]}": [at] for at in others}
-        schemes |= {"all": others} if len(others) > 1 else {}
-        # A corpus's bare name will do. Its own means `within`; with no third, `all` is the last.
-        meant = {name: f"with {name}" for name in self.names} | {self.names[index]: "within"}
+        schemes |= {f"with {self.names[other]}": [other] for other in others}
+        if len(others) > 1:
+            schemes["all"] = others
+        # A corpus's bare name will do for its scheme, and the scored corpus's means `within`.
+        meant = {name: f"with {name}" for name in self.names}
+        meant[self.names[index]] = "within"
         meant |= {f"with {name}": scheme for name, scheme in meant.items()}
-        meant = meant | {"none": "none", "within": "within", "all": list(schemes)[-1]}
+        # With fewer than three corpora, `all` is the same as the last scheme.
+        meant |= {"none": "none", "within": "within", "all": list(schemes)[-1]}
         asked = {meant[name] for name in among("scheme", self.options.schemes, list(meant))}
         return {scheme: partners for scheme, partners in schemes.items() if scheme in asked}
 
     def findings(self, results: Results) -> Findings:
-        rows, by_fold, tests = list[Row](), list[Row](), list[Row]()
-        plots, notes = list[Plot](), list[str]()
+        rows: list[Row] = []
+        by_fold: list[Row] = []
+        tests: list[Row] = []
+        plots: list[Plot] = []
+        notes: list[str] = []
         for index, folds in self._folds.items():
-            corpus, curves = self.plan.corpora[index], list[Row]()
+            corpus = self.plan.corpora[index]
             cells = [cell for cell in self.cells if index in cell.held]
+            curves: list[Row] = []
             uars: dict[Point, list[float]] = {}
             for first in range(0, len(cells), len(folds)):
-                own = cells[first : first + len(folds)]
-                parts = [evaluation(self.plan, cell, results[cell], index) for cell in own]
+                # These are the folds of one scheme at one window.
+                point = cells[first : first + len(folds)]
+                parts = [evaluation(self.plan, cell, results[cell], index) for cell in point]
                 whole = pooled(corpus, folds, parts)
-                facts = {key: value for key, value in own[0].facts.items() if key != "fold"}
+                facts = {key: value for key, value in point[0].facts.items() if key != "fold"}
                 curves.append(facts | scores(whole))
-                by_fold += [cell.facts | scores(at) for cell, at in zip(own, parts, strict=True)]
+                for cell, part in zip(point, parts, strict=True):
+                    by_fold.append(cell.facts | scores(part))
                 uars[facts["scheme"], facts["window"]] = [part.uar for part in parts]
             rows += curves
             tests += [{"corpus": corpus.name} | test for test in t_tests(uars)]
@@ -107,9 +120,9 @@ def t_tests(uars: Mapping[Point, Sequence[float]]) -> Iterator[Row]:
 
 def _paired(gains: Sequence[float]) -> Row:
     """Where every fold gains the same, there is no spread to judge the gain by."""
-    from scipy.special import stdtr
+    from scipy.stats import ttest_1samp
 
-    if (error := np.std(gains, ddof=1) / np.sqrt(len(gains))) < 1e-12:
+    if np.ptp(gains) < 1e-12:
         return {"t": None, "p": None}
-    t = float(np.mean(gains) / error)
-    return {"t": t, "p": float(2 * stdtr(len(gains) - 1, -abs(t)))}
+    test = ttest_1samp(gains, 0)
+    return {"t": float(test.statistic), "p": float(test.pvalue)}

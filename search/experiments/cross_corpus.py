@@ -16,6 +16,7 @@ from eartune.search.experiments.experiment import (
     scores,
     with_mixup,
 )
+from eartune.search.experiments.folding import require_test_parts
 from eartune.search.report.page import Plot
 
 SCHEMES = {
@@ -29,27 +30,31 @@ class CrossCorpus(Experiment):
     takes = ("trials", "schemes", "mixup")
 
     def lay_out(self) -> Iterator[Cell]:
-        plan, names, mixup = self.plan, self.names, self.options.mixup
-        if len(names) < 2:
+        plan = self.plan
+        if len(self.names) < 2:
             raise InputError("cross-corpus needs at least two corpora in the study")
-        every = range(len(names))
-        grid = {
-            "inverse-loco": {names[one]: [one] for one in every},
-            "loco": {f"all but {names[one]}": [at for at in every if at != one] for one in every},
-            "all": {"all": list(every)},
+        indices = list(range(len(self.names)))
+        require_test_parts(plan, indices)
+        training_corpora = {
+            "inverse-loco": {name: [index] for index, name in enumerate(self.names)},
+            "loco": {
+                f"all but {name}": [other for other in indices if other != index]
+                for index, name in enumerate(self.names)
+            },
+            "all": {"all": indices},
         }
-        tests = {index: plan.splits[index].test for index in every}
+        tests = {index: plan.splits[index].test for index in indices}
+        mixups = (False, True) if self.options.mixup is None else (self.options.mixup,)
         for scheme in among("scheme", self.options.schemes, list(SCHEMES)):
-            for mixes in (False, True) if mixup is None else (mixup,):
-                space = with_mixup(plan.space, mixes)
-                for train, indices in grid[scheme].items():
-                    training = {index: plan.folds[index] for index in indices}
-                    yield Cell(
-                        {"scheme": scheme, "mixup": mixes, "train": train}, space, training, tests
-                    )
+            for mixup in mixups:
+                space = with_mixup(plan.space, mixup)
+                for train, seen in training_corpora[scheme].items():
+                    facts = {"scheme": scheme, "mixup": mixup, "train": train}
+                    yield Cell(facts, space, {index: plan.folds[index] for index in seen}, tests)
 
     def findings(self, results: Results) -> Findings:
-        rows, notes = list[Row](), list[str]()
+        rows: list[Row] = []
+        notes: list[str] = []
         for cell in self.cells:
             for index, name in enumerate(self.names):
                 scored = evaluation(self.plan, cell, results[cell], index)
@@ -57,11 +62,11 @@ class CrossCorpus(Experiment):
                 rows.append(cell.facts | place | scores(scored))
                 if cell is self.cells[0]:
                     notes += notes_on(self.plan, index, scored)
-        plots = [
-            Plot(scheme, drawing.matrix(own, frame_seen=scheme == "inverse-loco"), caption)
-            for scheme, caption in SCHEMES.items()
-            if (own := [row for row in rows if row["scheme"] == scheme])
-        ]
+        plots = []
+        for scheme, caption in SCHEMES.items():
+            if rows_of_scheme := [row for row in rows if row["scheme"] == scheme]:
+                figure = drawing.matrix(rows_of_scheme, frame_seen=scheme == "inverse-loco")
+                plots.append(Plot(scheme, figure, caption))
         method = (
             "Each model is chosen on the training corpora's train and dev parts, and scored on "
             "every corpus's test part. An unseen corpus is normalised on its own training part, "
@@ -75,7 +80,7 @@ def _means(rows: list[Row]) -> list[Row]:
     for row in rows:
         alike.setdefault((row["scheme"], row["seen"], row["mixup"]), []).append(row)
     return [
-        {"scheme": scheme, "seen": seen, "mixup": mixup, "cells": len(own)}
-        | {metric: fmean(row[metric] for row in own) for metric in ("uar", "macro_f1")}
-        for (scheme, seen, mixup), own in alike.items()
+        {"scheme": scheme, "seen": seen, "mixup": mixup, "cells": len(group)}
+        | {metric: fmean(row[metric] for row in group) for metric in ("uar", "macro_f1")}
+        for (scheme, seen, mixup), group in alike.items()
     ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from eartune.search.experiments import drawing
 from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.conclusions import Predict
 from eartune.search.experiments.experiment import Experiment, Findings, Row, Table, scores
 from eartune.search.experiments.folding import (
     fold_notes,
@@ -12,7 +13,6 @@ from eartune.search.experiments.folding import (
     pool,
     pooled,
 )
-from eartune.search.experiments.tuning import Predict
 from eartune.search.report.page import Plot
 
 
@@ -20,30 +20,35 @@ class CrossValidation(Experiment):
     takes = ("trials", "folds", "all_speakers", "target")
 
     def lay_out(self) -> Iterator[Cell]:
-        plan, targets = self.plan, self.targets()
+        plan = self.plan
+        targets = self.targets()
         self._folds = dict(zip(targets, outer_folds(plan, targets, self.options), strict=True))
-        everything = {at: pool(plan, at, self.options) for at in range(len(self.names))}
+        everything = {index: pool(plan, index, self.options) for index in range(len(self.names))}
         target = self.names[targets[0]] if len(targets) == 1 else None
         for fold in range(len(self._folds[targets[0]])):
             fitted = {index: folds[fold][0] for index, folds in self._folds.items()}
             held = {index: folds[fold][1] for index, folds in self._folds.items()}
-            training = inner_folds(plan, everything | fitted)
+            training = inner_folds(plan, everything | fitted, held)
             yield Cell({"fold": fold + 1}, plan.space, training, held, target, Predict(refit=True))
 
     def findings(self, results: Results) -> Findings:
-        rows, by_fold, by_class = list[Row](), list[Row](), list[Row]()
-        plots, notes = list[Plot](), list[str]()
+        rows: list[Row] = []
+        by_fold: list[Row] = []
+        by_class: list[Row] = []
+        plots: list[Plot] = []
+        notes: list[str] = []
         for index, folds in self._folds.items():
             corpus = self.plan.corpora[index]
+            place = {"corpus": corpus.name}
             parts = [evaluation(self.plan, cell, results[cell], index) for cell in self.cells]
-            whole, own = pooled(corpus, folds, parts), {"corpus": corpus.name}
-            rows.append(own | {"folds": len(folds), "speakers": whole.speakers} | scores(whole))
+            whole = pooled(corpus, folds, parts)
+            rows.append(place | {"folds": len(folds), "speakers": whole.speakers} | scores(whole))
             for number, part in enumerate(parts, 1):
-                absent = [label for label, at in part.classes.items() if not at["support"]]
-                held = ", ".join(sorted(set(part.corpus.examples["group"])))
-                about = {"absent_classes": ", ".join(absent), "held_out": held}
-                by_fold.append(own | {"fold": number} | scores(part) | about)
-            by_class += [own | {"class": label} | at for label, at in whole.classes.items()]
+                absent = [label for label, row in part.classes.items() if not row["support"]]
+                speakers = sorted(set(part.corpus.examples["group"]))
+                about = {"absent_classes": ", ".join(absent), "held_out": ", ".join(speakers)}
+                by_fold.append(place | {"fold": number} | scores(part) | about)
+            by_class += [place | {"class": label} | row for label, row in whole.classes.items()]
             notes += fold_notes(self.plan, index, folds, whole)
             caption = f"{corpus.name}: the pooled predictions, in shares of each true class."
             plots.append(Plot(f"confusion-{self.stem(index)}", drawing.confusion(whole), caption))

@@ -1,5 +1,6 @@
-"""How a cell of `select-features` ends, on its worker."""
+"""How a cell of `select-features` ends, on a worker."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -7,40 +8,49 @@ import numpy as np
 
 from eartune.features.inputs import Vectors
 from eartune.models.elimination import eliminate, ranking, shrinking_sizes
-from eartune.models.family import class_weights
-from eartune.models.tasks.classification import softmax
-from eartune.models.trial import encoded_fold
-from eartune.search.experiments.tuning import Arrays, Job, Winner, undivided
+from eartune.models.folds import prepare_fold
+from eartune.models.search_data import SearchData
+from eartune.search.experiments.conclusions import Arrays, Conclusion, HeldOut, WinningTrial
 
 
 @dataclass(frozen=True)
 class Eliminate:
-    """Gives the `sizes`, and a `curve` of held-out probabilities at each size or, with nothing
-    held out, the `ranking` of the feature names. The SVM trains on all the cell's speakers."""
+    """Drops features step by step, with an SVM that trains on all the cell's speakers.
+
+    It gives the `sizes`, and a `curve` of held-out probabilities at each size. With nothing held
+    out, it gives the `ranking` of the feature names.
+    """
 
     step: float
 
-    def __call__(self, job: Job, winner: Winner) -> Arrays:
-        (encoder,), data = encoded_fold(undivided(job.problem), winner.recipe, 0)
-        vectors, labels = cast(Vectors, data.train[0]).dense(), data.labels[0]
-        params, sizes = winner.recipe.params, shrinking_sizes(vectors.shape[1], self.step)
-        importance = class_weights(labels, data.classes)[labels] if params["balance"] else None
+    def __call__(
+        self, data: SearchData, trials: Sequence[WinningTrial], held_out: Mapping[str, HeldOut]
+    ) -> Conclusion:
+        recipe = trials[0].recipe
+        (preprocessor,), training = prepare_fold(data.undivided(), recipe, 0)
+        vectors = cast(Vectors, training.train[0]).dense()
+        labels = training.labels[0]
+        sizes = shrinking_sizes(vectors.shape[1], self.step)
         stages = list(
             eliminate(
                 vectors,
                 labels,
                 sizes,
-                cost=params["C"],
-                classes=data.classes,
-                importance=importance,
+                cost=recipe.params["C"],
+                classes=training.classes,
+                importance=data.task.balancing_weights(labels)
+                if recipe.params["balance"]
+                else None,
             )
         )
-        names = np.array(encoder.names(job.problem.frontend))
         arrays: Arrays = {"sizes": np.array(sizes)}
-        if not job.held:
+        if not held_out:
+            names = np.array(preprocessor.names(data.frontend))
             arrays["ranking"] = names[ranking([stage.columns for stage in stages])]
-        for name, held in job.held.items():
-            unseen = encoder.vectors(held.features).dense()
-            arrays["curve"] = np.stack([softmax(stage.decide(unseen)) for stage in stages])
-            arrays[f"held/{name}"] = arrays["curve"][0]
-        return arrays
+        for corpus, examples in held_out.items():
+            unseen = preprocessor.vectors(examples.features).dense()
+            arrays["curve"] = np.stack(
+                [data.task.activate(stage.decide(unseen)) for stage in stages]
+            )
+            arrays[f"held/{corpus}"] = arrays["curve"][0]
+        return Conclusion(arrays, next((stage.warning for stage in stages if stage.warning), ""))

@@ -2,17 +2,22 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
+import pandas as pd
+
 from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.experiments.cells import Cell, Results
+from eartune.search.evaluation.predictions import prediction_table
+from eartune.search.experiments.cells import Cell, Results, evaluation
 from eartune.search.experiments.options import Options
 from eartune.search.report.page import Plot
 from eartune.search.storage.home import file_name
+from eartune.search.study.corpora import guard_folds
 from eartune.search.study.plan import Plan
 from eartune.search.study.space import Space
 
@@ -47,9 +52,12 @@ class Experiment(ABC):
     cells: Sequence[Cell]
 
     def __init__(self, plan: Plan, options: Options) -> None:
-        self.plan, self.options = plan, options
+        self.plan = plan
+        self.options = options
         self.names = [corpus.name for corpus in plan.corpora]
         self.cells = list(self.lay_out())
+        for cell in self.cells:
+            guard_folds(plan.corpora, plan.splits, cell.training, cell.held)
 
     @abstractmethod
     def lay_out(self) -> Iterable[Cell]: ...
@@ -66,7 +74,7 @@ class Experiment(ABC):
     def targets(self) -> list[int]:
         """The target corpus, or else all."""
         target = self.options.target or self.plan.study.target
-        return [self.names.index(one) for one in among("target", [target or ""], self.names)]
+        return [self.names.index(name) for name in among("target", [target or ""], self.names)]
 
 
 def among(what: str, asked: Sequence[str], known: Sequence[str]) -> list[str]:
@@ -74,10 +82,11 @@ def among(what: str, asked: Sequence[str], known: Sequence[str]) -> list[str]:
     spellings = {name.casefold(): name for name in known} | {name: name for name in known}
     found = set()
     for name in filter(None, asked):
-        if (own := spellings.get(name, spellings.get(name.casefold()))) is None:
+        spelling = spellings.get(name, spellings.get(name.casefold()))
+        if spelling is None:
             hint = suggestion(name, known) or f" (there are {', '.join(known)})"
             raise InputError(f"there is no {what} {name}{hint}")
-        found.add(own)
+        found.add(spelling)
     return [name for name in known if name in found or not found]
 
 
@@ -101,18 +110,37 @@ def notes_on(plan: Plan, index: int, scored: Evaluation, part: str = "") -> list
 
 def choices(results: Results) -> Table:
     rows = [
-        cell.facts | {"dev": done.dev, "seconds": done.seconds} | done.params
-        for cell, done in results.items()
+        cell.facts | {"dev": result.dev, "seconds": result.seconds} | result.params
+        for cell, result in results.items()
     ]
     return Table("cells", "What each cell chose on its own training speakers", rows)
 
 
+def predictions(plan: Plan, results: Results) -> pd.DataFrame:
+    """A row for each example that each cell predicted, after the cell's place in the grid."""
+    tables = []
+    for cell, result in results.items():
+        for index in cell.held:
+            table = prediction_table(evaluation(plan, cell, result, index))
+            place = cell.facts | {"corpus": plan.corpora[index].name}
+            table = table.rename(columns={name: f"p({name})" for name in place})
+            tables.append(pd.DataFrame(place, index=table.index).join(table))
+    return pd.concat(tables, ignore_index=True)
+
+
+def warnings_of(results: Results) -> list[str]:
+    """A note for each warning that the cells' winners gave, with how many gave it."""
+    counts = Counter(result.warning for result in results.values() if result.warning)
+    return [f"In {count} of {len(results)} cells: {text}." for text, count in counts.items()]
+
+
 def with_domain(space: Space, name: str, change: Callable[[Domain], Domain]) -> Space:
+    """The space, with one parameter's domain changed in every family."""
     stated: dict[str, Mapping[str, Domain]] = {}
-    for model, own in space.stated.items():
+    for model, given in space.stated.items():
         if name not in (domains := space.domains(model)):
             raise InputError(f"this experiment varies `{name}`, which is no parameter of {model}")
-        stated[model] = {**own, name: change(domains[name])}
+        stated[model] = {**given, name: change(domains[name])}
     return replace(space, stated=stated)
 
 

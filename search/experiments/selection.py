@@ -32,15 +32,18 @@ class Selection(Experiment):
     takes = ("trials", "folds", "target", "step", "tolerance")
 
     def lay_out(self) -> Iterator[Cell]:
-        plan, space, conclude = self.plan, self._linear_svm(), Eliminate(self.options.step)
-        self._folds = {at: outer_folds(plan, [at], self.options)[0] for at in self.targets()}
+        plan = self.plan
+        space = self._linear_svm()
+        conclude = Eliminate(self.options.step)
+        self._folds = {
+            index: outer_folds(plan, [index], self.options)[0] for index in self.targets()
+        }
         for index, folds in self._folds.items():
             corpus = {"corpus": self.names[index]}
-            for number, (fitted, held) in enumerate(folds, 1):
-                training = inner_folds(plan, {index: fitted})
-                yield Cell(
-                    corpus | {"fold": number}, space, training, {index: held}, None, conclude
-                )
+            for number, (fitted, held_rows) in enumerate(folds, 1):
+                held = {index: held_rows}
+                training = inner_folds(plan, {index: fitted}, held)
+                yield Cell(corpus | {"fold": number}, space, training, held, None, conclude)
             training = inner_folds(plan, {index: pool(plan, index, self.options)})
             yield Cell(corpus | {"fold": "all"}, space, training, {}, None, conclude)
 
@@ -62,17 +65,21 @@ class Selection(Experiment):
         return with_mixup(with_domain(space, "loss", lambda _: ("hinge",)), False)
 
     def findings(self, results: Results) -> Findings:
-        rows, best, notes = list[Row](), list[Row](), list[str]()
+        rows: list[Row] = []
+        best: list[Row] = []
+        notes: list[str] = []
         kept: dict[int, list[str]] = {}
         for index, folds in self._folds.items():
             corpus = self.plan.corpora[index]
             *cells, final = (cell for cell in self.cells if index in cell.training)
             parts = [evaluation(self.plan, cell, results[cell], index) for cell in cells]
-            whole, sizes = pooled(corpus, folds, parts), results[final].arrays["sizes"].tolist()
+            whole = pooled(corpus, folds, parts)
+            sizes = results[final].arrays["sizes"].tolist()
             curves = np.concatenate([results[cell].arrays["curve"] for cell in cells], axis=1)
             curve = [
-                {"corpus": corpus.name, "features": size} | scores(replace(whole, probabilities=at))
-                for size, at in zip(sizes, curves, strict=True)
+                {"corpus": corpus.name, "features": size}
+                | scores(replace(whole, probabilities=predicted))
+                for size, predicted in zip(sizes, curves, strict=True)
             ]
             metric = [row[self.plan.study.metric] for row in curve]
             chosen = curve[before_lasting_loss(metric, self.options.tolerance)]
@@ -93,7 +100,9 @@ class Selection(Experiment):
         return Findings(rows, method, plots, tables, notes)
 
     def _sets(self, kept: Mapping[int, list[str]]) -> Iterator[Table]:
-        groups: list[tuple[int, ...]] = [*combinations(kept, 2), *[tuple(kept)] * (len(kept) > 2)]
+        groups: list[tuple[int, ...]] = list(combinations(kept, 2))
+        if len(kept) > 2:
+            groups.append(tuple(kept))
         counts, files = [], []
         for group in [*((index,) for index in kept), *groups]:
             common = set.intersection(*(set(kept[index]) for index in group))
@@ -122,4 +131,4 @@ def before_lasting_loss(curve: Sequence[float], tolerance: float) -> int:
     >>> before_lasting_loss([0.80, 0.82, 0.75, 0.815, 0.79, 0.60], 0.01)
     3
     """
-    return max(at for at, score in enumerate(curve) if score >= max(curve) - tolerance)
+    return max(place for place, score in enumerate(curve) if score >= max(curve) - tolerance)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
+from eartune.data_io.tables.table import write_csv
 from eartune.search.experiments.experiment import Findings, Table
 from eartune.search.report import page
 
@@ -26,7 +27,7 @@ def check_output(folder: Path) -> Path:
 
 
 def write_findings(
-    title: str, findings: Findings, tables: Sequence[Table], folder: Path
+    title: str, findings: Findings, tables: Sequence[Table], predictions: pd.DataFrame, folder: Path
 ) -> list[Path]:
     """The files written, the page last. Those of an earlier experiment there are removed."""
     main, *others = (
@@ -38,10 +39,13 @@ def write_findings(
         page.Section("Results", [findings.method, *findings.plots, main, *notes]),
         page.Section("Details", others),
     ]
-    whole, listing = page.Page(title, sections), folder / LISTING
+    whole = page.Page(title, sections)
+    listing = folder / LISTING
     earlier = json.loads(listing.read_bytes())["files"] if listing.exists() else []
-    _list(listing, earlier)  # first, so that a folder cut off half written is still ours
-    files = [*whole.export(folder), whole.write(folder / "report.html")]
+    # The listing comes first, so that a folder that is cut off half written is still ours.
+    _list(listing, earlier)
+    write_csv(predictions, folder / "predictions.csv")
+    files = [folder / "predictions.csv", *whole.export(folder), whole.write(folder / "report.html")]
     for path in folder.iterdir():
         if path.name in earlier and path not in files:
             path.unlink()

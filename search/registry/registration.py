@@ -2,74 +2,107 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from eartune.models.storage import load_classifier, save_classifier
-from eartune.search.engine.checkpoints import Checkpoints
-from eartune.search.engine.ensembles import ensemble, winners
-from eartune.search.engine.loop import trial_figures
-from eartune.search.engine.trial_store import Trial, TrialStore, ranked
+from eartune.models.classifier import Classifier
+from eartune.models.familiarity import fit_familiarity
+from eartune.models.storage import save_classifier
+from eartune.search.engine.checkpoints import FolderCheckpoints
+from eartune.search.engine.ensembles import Winner, join
+from eartune.search.engine.search import Search
+from eartune.search.engine.trial_store import ranked
 from eartune.search.messages.progress import say
 from eartune.search.registry.versions import Registered, Registry
 from eartune.search.study.plan import Plan
-from eartune.search.tracking.runs import Tracker
+from eartune.search.tracking.runs import LONGEST_TAG, Measurement, Tracker
 
 
-def register(
-    plan: Plan, ledger: TrialStore, tracker: Tracker, checkpoints: Checkpoints
+def register_winners(
+    plan: Plan,
+    search: Search,
+    checkpoints: FolderCheckpoints,
+    tracker: Tracker,
+    executor: Executor | None,
 ) -> list[Registered]:
-    if not (chosen := winners(ledger.trials, plan.ensemble)):
-        return []
-    best, registry, registered = ranked(ledger.trials)[0], Registry(plan.home), []
-    figures = trial_figures(best, plan).items()
-    step, tags = len(ledger.trials), {"best_trial": best.number}
-    tracker.log(tracker.run_id, [(f"best_{name}", at, step) for name, at in figures], tags=tags)
+    """Register each corpus's winner. Lost checkpoints are trained again if there is an executor."""
+    registered: list[Registered] = []
     for index, corpus in enumerate(plan.study.corpora):
-        trials, name = chosen[corpus], f"{corpus}.{plan.study.task}"
-        folders = [checkpoints.folder(trial.number, corpus) for trial in trials]
-        if not all(folder.exists() for folder in folders):
-            continue  # Ctrl-C came before it could be trained again
-        with tempfile.TemporaryDirectory() as scratch:
-            folder, dev, run_id = folders[0], (trials[0].scores or {})[corpus], trials[0].run_id
-            if len(trials) > 1:
-                folder, dev = Path(scratch), _join(plan, index, folders, Path(scratch))
-                metric = f"ensemble_dev_{plan.study.metric}" + f"_{corpus}" * (len(chosen) > 1)
-                tracker.log(tracker.run_id, [(metric, dev, step)])
-                say(f"{name}: the mean of the top {len(trials)} trials scores {dev:.3f} on dev.")
-            # An ensemble belongs to the study, as does a trial whose run was deleted in MLflow.
-            if len(trials) > 1 or not tracker.is_active(run_id):
-                run_id = tracker.run_id
-            version = _tags(plan, index, ledger.id, trials) | {"dev": repr(dev)}
-            registered.append(registry.register(name, folder, run_id, version))
+        if (winner := search.winner(executor, corpus)) is None:
+            continue
+        if not registered:
+            _log_best_trial(plan, search, tracker)
+        name = f"{corpus}.{plan.study.task}"
+        run_id = winner.trials[0].run_id
+        if len(winner.trials) > 1:
+            _log_ensemble(plan, corpus, winner, tracker, step=len(search.trials))
+        # An ensemble belongs to the study, as does a trial whose run was deleted in MLflow.
+        if len(winner.trials) > 1 or not tracker.is_active(run_id):
+            run_id = tracker.run_id
+        tags = _version_tags(plan, index, checkpoints.study_id, winner)
+        with tempfile.TemporaryDirectory() as folder:
+            save_classifier(_assembled(plan, index, search, checkpoints, winner), Path(folder))
+            registered.append(Registry(plan.home).register(name, Path(folder), run_id, tags))
     return registered
 
 
-def _join(plan: Plan, index: int, checkpoints: Sequence[Path], folder: Path) -> float:
-    """Store the checkpoints' ensemble in `folder`, and return its dev score."""
-    rows = np.concatenate([dev for _, dev in plan.folds[index]])
-    joined = ensemble(
-        list(map(load_classifier, checkpoints)), plan.labels(plan.corpora[index], rows)
+def _assembled(
+    plan: Plan, index: int, search: Search, checkpoints: FolderCheckpoints, winner: Winner
+) -> Classifier:
+    examples = search.data.corpora[index]
+    parts = [checkpoints.load(trial.number, examples.name) for trial in winner.trials]
+    classifier = join(parts, winner.dev, winner.shares)
+    has_speakers = plan.corpora[index].unit != "example"
+    speakers = examples.groups.astype(str) if has_speakers else np.full(len(examples.groups), "")
+    return replace(
+        classifier,
+        dev_probabilities=winner.predictions[examples.name],
+        familiarity=fit_familiarity(examples.features, speakers, classifier.frontend),
     )
-    save_classifier(joined, folder)
-    return joined.record.dev
 
 
-def _tags(plan: Plan, index: int, study_id: str, trials: Sequence[Trial]) -> dict[str, str]:
+def _log_best_trial(plan: Plan, search: Search, tracker: Tracker) -> None:
+    trials = search.trials
+    best = ranked(trials)[0]
+    assert best.result is not None
+    scores = best.result.named(plan.study.metric)
+    metrics = [Measurement(f"best_{name}", score, len(trials)) for name, score in scores.items()]
+    tracker.log(tracker.run_id, metrics, tags={"best_trial": best.number})
+
+
+def _log_ensemble(plan: Plan, corpus: str, winner: Winner, tracker: Tracker, step: int) -> None:
+    metric = f"ensemble_dev_{plan.study.metric}"
+    if len(plan.corpora) > 1:
+        metric += f"_{corpus}"
+    tracker.log(tracker.run_id, [Measurement(metric, winner.dev, step)])
+    parts = ", ".join(
+        f"{share:.0%} trial {trial.number} ({trial.params['model']})"
+        for trial, share in zip(winner.trials, winner.shares, strict=True)
+    )
+    say(f"{corpus}.{plan.study.task}: an ensemble of {parts} scores {winner.dev:.3f} on dev.")
+
+
+def _version_tags(plan: Plan, index: int, study_id: str, winner: Winner) -> dict[str, str]:
     def listed(key: str) -> str:
-        return ", ".join(dict.fromkeys(trial.params[key] for trial in trials))
+        return ", ".join(dict.fromkeys(trial.params[key] for trial in winner.trials))
 
-    numbers = "+".join(str(trial.number) for trial in trials)
+    numbers = "+".join(str(trial.number) for trial in winner.trials)
+    # The registry knows a model by this tag, so it must tell blends of the same trials apart.
+    identity = f"{study_id}/{numbers}"
+    if len(set(winner.shares)) > 1:
+        identity += "/" + "+".join(f"{share:g}" for share in winner.shares)
     return {
-        "checkpoint": f"{study_id}/{numbers}",
+        "checkpoint": identity,
         "study": plan.study.name,
         "trial": numbers,
         "model": listed("model"),
         "features": listed("features"),
         "metric": plan.study.metric,
         "folds": str(plan.fold_count),
-        "classes": json.dumps(plan.classes, ensure_ascii=False)[:5000],
+        "classes": json.dumps(plan.classes, ensure_ascii=False)[:LONGEST_TAG],
         "dev_examples": plan.fingerprint(index, 1),
+        "dev": repr(winner.dev),
     }

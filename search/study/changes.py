@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from eartune.data_io.errors import InputError
+from eartune.features.sets import WITHOUT_AUDIO, Frontend, extractor_class
+from eartune.search.study.frontend import settings_key
 from eartune.search.study.plan import Plan, digest
 
 NAMED = 5
@@ -44,13 +47,46 @@ def remember_examples(plan: Plan, study_id: str) -> None:
     plan.home.write(f"examples/{study_id}.json", marks)
 
 
-def refuse_changes(plan: Plan, stored: Mapping[str, Any], advice: str) -> None:
-    """`stored` is what the study's first launch recorded."""
-    if not (changes := list(_differences(stored["settings"], settings_of(plan)))):
-        return
+def as_begun(plan: Plan, stored: Mapping[str, Any], advice: str) -> Plan:
+    """The plan with the defaults that held when the study began, which `stored` recorded.
+
+    If the user has changed anything that would make trials incomparable, the error says what, and
+    ends with `advice`.
+    """
+    then = dict(stored["settings"])
+    then["extractors"] = {
+        name: settings if name in WITHOUT_AUDIO else extractor_class(name).as_stored(settings)
+        for name, settings in then["extractors"].items()
+    }
+    plan = replace(plan, frontend=_with_stored_defaults(plan, stored["study"], then["extractors"]))
+    changes = list(_differences(then, settings_of(plan)))
+    if changes:
+        _refuse(plan, stored["id"], changes, advice)
+    return replace(plan, space=plan.space.restored(stored["space"]))
+
+
+def _with_stored_defaults(
+    plan: Plan, earlier_study: Mapping[str, Any], earlier_sets: Mapping[str, Mapping[str, Any]]
+) -> Frontend:
+    """Each setting that the user has never stated keeps the value with which the study began."""
+    sets = {}
+    for name, settings in plan.frontend.sets.items():
+        sets[name] = dict(settings)
+        if name in WITHOUT_AUDIO:
+            continue
+        key = settings_key(plan.study, name)
+        stated = {*plan.study.extractors.get(key, ()), *earlier_study["extractors"].get(key, ())}
+        for setting, value in earlier_sets.get(name, {}).items():
+            if setting not in stated:
+                sets[name][setting] = value
+    return plan.frontend.model_copy(update={"sets": sets})
+
+
+def _refuse(plan: Plan, study_id: str, changes: list[str], advice: str) -> None:
     examples = _examples(plan)
-    for corpus, marks in plan.home.read(f"examples/{stored['id']}.json").items():
-        now, known = examples.get(corpus, {}), set(marks)
+    for corpus, marks in plan.home.read(f"examples/{study_id}.json").items():
+        now = examples.get(corpus, {})
+        known = set(marks)
         if new := [place for mark, place in now.items() if mark not in known]:
             rows = ", ".join(f"row {row} ({name})" for row, name in sorted(new)[:NAMED])
             more = f" and {len(new) - NAMED} more" if len(new) > NAMED else ""
@@ -67,7 +103,7 @@ def _examples(plan: Plan) -> dict[str, dict[str, tuple[int, str]]]:
     found = {}
     for corpus, split in zip(plan.corpora, plan.splits, strict=True):
         rows = np.concatenate([split.train, split.dev])
-        columns = (corpus.examples[own].iloc[rows] for own in ("key", "label", "row", "name"))
+        columns = (corpus.examples[name].iloc[rows] for name in ("key", "label", "row", "name"))
         found[corpus.name] = {
             digest([key, label, str(place < len(split.train))])[:10]: (row, name)
             for place, (key, label, row, name) in enumerate(zip(*columns, strict=True))
@@ -80,8 +116,8 @@ def _differences(old: Any, new: Any, where: str = "") -> Iterator[str]:
         for key in {**old, **new}:
             yield from _differences(old.get(key), new.get(key), f"{where}.{key}".lstrip("."))
     elif old != new:
-        was, now = (
-            "not given" if one is None else json.dumps(one, ensure_ascii=False)[:200]
-            for one in (old, new)
-        )
-        yield f"{where}: was {was}, now {now}"
+        yield f"{where}: was {_shown(old)}, now {_shown(new)}"
+
+
+def _shown(value: Any) -> str:
+    return "not given" if value is None else json.dumps(value, ensure_ascii=False)[:200]

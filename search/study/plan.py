@@ -1,7 +1,7 @@
 """From a study to its corpora, splits and space, with every problem found before work starts."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,25 +9,30 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.corpus import Corpus, Indices
+from eartune.data_io.checks.findings import Finding, check_corpora
+from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, raise_problems
-from eartune.data_io.splits.parts import Split, most_folds
+from eartune.data_io.splits.parts import Split
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
 from eartune.models.search_data import SearchData, TrainingSet
 from eartune.models.tasks.task import Task
 from eartune.search.storage.home import Home
-from eartune.search.study.corpora import Folds, folds_of, read_and_split
+from eartune.search.study.corpora import Folds, folds_of, most_search_folds, read_and_split
 from eartune.search.study.frontend import default_features, frontend_of, read_selection
 from eartune.search.study.settings import Problems, Study, read_study
-from eartune.search.study.space import Space, space_of
+from eartune.search.study.space import Space
+from eartune.search.study.space_reading import space_of
 
 StudyLike = Study | str | Path
-DEFAULT_FOLDS, SMALL_CORPUS = 5, 3000
+DEFAULT_FOLDS = 5
+SMALL_CORPUS = 3000
 
 
 @dataclass(frozen=True)
 class Plan:
+    """A study with its corpora read and split, and its defaults filled in."""
+
     study: Study
     home: Home
     task: Task
@@ -43,46 +48,46 @@ class Plan:
 
     @cached_property
     def fold_count(self) -> int:
-        """Small corpora get folds unless the user names a dev part: the top trial on a couple of
-        dev speakers is mostly luck (benchmarks/selection.py)."""
+        """How many folds score each trial.
+
+        Small corpora get folds unless the user names a dev part, since the top trial on a couple
+        of dev speakers is mostly luck (benchmarks/selection.py).
+        """
         if self.study.folds:
             return self.study.folds
-        pools = [np.concatenate([split.train, split.dev]) for split in self.splits]
-        if any(split.dev_given for split in self.splits) or sum(map(len, pools)) > SMALL_CORPUS:
+        examples = sum(len(split.train_and_dev) for split in self.splits)
+        if examples > SMALL_CORPUS or any(split.dev_given for split in self.splits):
             return 1
-        return min(DEFAULT_FOLDS, *map(most_folds, self.corpora, pools))
+        return most_search_folds(self.splits, DEFAULT_FOLDS)
 
-    @property
-    def ensemble(self) -> int:
-        """How many of the top trials are registered together."""
-        return self.study.ensemble_size(len(self.space.features), self.fold_count)
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        """What would spoil each corpus's results, by its name."""
+        return check_corpora(self.corpora, self.splits, self.fold_count)
 
     @cached_property
     def folds(self) -> list[Folds]:
         """For each corpus, the rows that each fold trains on and is scored on."""
         return folds_of(self.corpora, self.splits, self.fold_count)
 
-    def labels(self, corpus: Corpus, rows: Indices) -> Indices:
-        return self.task.targets(corpus)[rows]
-
-    def material(self, corpus: Corpus, features: Features, folds: Folds) -> TrainingSet:
-        """Just the examples that these folds name."""
+    def training_set(self, corpus: Corpus, features: Features, folds: Folds) -> TrainingSet:
+        """Just those of the corpus's examples that these folds name."""
         rows = pd.unique(np.concatenate([part for fold in folds for part in fold]))
         place = np.empty(len(corpus), np.intp)
         place[rows] = np.arange(len(rows))
-        examples = corpus.examples.iloc[rows]
+        speakers = corpus.examples["key" if corpus.unit == "example" else "group"].iloc[rows]
         return TrainingSet(
             corpus.name,
             features.take(rows),
-            self.labels(corpus, rows),
-            pd.factorize(examples["key" if corpus.unit == "example" else "group"], sort=True)[0],
+            self.task.targets(corpus)[rows],
+            pd.factorize(speakers, sort=True)[0],
             [(place[train], place[dev]) for train, dev in folds],
         )
 
-    def problem(self, materials: Sequence[TrainingSet]) -> SearchData:
+    def search_data(self, corpora: Sequence[TrainingSet]) -> SearchData:
         study = self.study
         return SearchData(
-            materials, self.task, self.frontend, study.metric, study.target, self.select
+            corpora, self.task, self.frontend, study.metric, study.target, self.select
         )
 
     def fingerprint(self, index: int, part: int) -> str:
@@ -96,15 +101,27 @@ def digest(texts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
 
 
-def make_plan(study: StudyLike, home: Home) -> Plan:
+def make_plan(
+    study: StudyLike, home: Home, has_format_1: Callable[[Study], bool] = lambda study: False
+) -> Plan:
+    """Read the study and its corpora. All their problems are raised as one `InputError`.
+
+    A study that was begun in format 1 split each of its corpora alone, and keeps those splits.
+    """
+    problems: Problems = []
     if isinstance(study, Study):
-        source, study, problems = "the study", study.relative_to(Path.cwd()), Problems()
+        source = "the study"
+        study = study.relative_to(Path.cwd())
+    elif isinstance(study, str | Path):
+        source = str(study)
+        study, problems = read_study(Path(study))
     else:
-        source, (study, problems) = str(study), read_study(Path(study))
+        raise InputError(f"a study is a Study or the path of its file, not {type(study).__name__}")
     errors: list[str] = []
     corpora: list[Corpus] = []
     try:
-        task, corpora, splits = read_and_split(study, home)
+        split_alone = len(study.corpora) > 1 and has_format_1(study)
+        task, corpora, splits = read_and_split(study, home, first_release=split_alone)
     except InputError as error:
         errors.append(str(error))
     space = space_of(study, default_features(corpora), problems)

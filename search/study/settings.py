@@ -1,10 +1,12 @@
 """The study: what to search, on which corpora. It is read from YAML or built in code."""
 
+import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import pandas as pd
 import yaml
 from pydantic import (
     AfterValidator,
@@ -23,7 +25,10 @@ from eartune.data_io.tables.sheets import read_text
 from eartune.models.evaluation.scores import Metric
 
 MAX_TRIALS = 1_000_000
-KEPT_CHECKPOINTS, DEFAULT_ENSEMBLE = 5, 3
+DEFAULT_TRIALS = 20
+KEPT_CHECKPOINTS = 5
+DEFAULT_ENSEMBLE = 3
+AUTO = "auto"
 Problems = list[tuple[int | str | None, str]]
 
 
@@ -38,34 +43,70 @@ def plain(text: Any) -> Any:
     return text.strip().lower() if isinstance(text, str) and ":" not in text else text
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",")]
     return value
 
 
+def _seconds(value: Any) -> Any:
+    """A time as people type it: `180`, `90 s`, `3 min`, `1.5h` or `0:03:00`.
+
+    >>> _seconds("3 min"), _seconds("0:03:00"), _seconds(180)
+    (180.0, 180.0, 180)
+    """
+    if not isinstance(value, str) or re.fullmatch(r"[\d.e+-]+", value.strip()):
+        return value
+    try:
+        return pd.Timedelta(value.strip().lower()).total_seconds()
+    except ValueError:
+        raise ValueError(f"should be seconds, or a time such as `5 min`, not {value!r}") from None
+
+
 Name = Annotated[str, AfterValidator(_name)]
 Words = Annotated[
-    list[Annotated[str, BeforeValidator(plain)]], BeforeValidator(_listed), Field(min_length=1)
+    list[Annotated[str, BeforeValidator(plain)]], BeforeValidator(listed), Field(min_length=1)
 ]
 
 
+class _InvalidStudy(InputError):
+    """Keeps pydantic's account of the faults, so that a file's reader can name the file."""
+
+    def __init__(self, error: ValidationError) -> None:
+        self.problems: Problems = list(_described(error))
+        self.faulty_keys = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+        try:
+            raise_problems("the study", self.problems)
+        except InputError as message:
+            super().__init__(str(message))
+
+
 class Study(BaseModel):
-    """See docs/studies.md. Relative paths start at the study file, or at the current folder."""
+    """What to search, on which corpora. It takes the same keys as a study file (docs/studies.md).
+
+    Relative paths start at the current folder. A fault in any key raises `InputError`.
+
+    >>> study = Study(task="emotion", corpora={"emodb": {"manifest": "emodb.csv"}}, model="dnn")
+    >>> study.model, study.metric
+    (['dnn'], 'uar')
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: str = Field("study", min_length=1, max_length=200)
     task: Name
     corpora: dict[Name, CorpusSource] = Field(min_length=1)
-    classes: Annotated[list[str], BeforeValidator(_listed)] | None = None
+    classes: Annotated[list[str], BeforeValidator(listed)] | None = None
     target: str | None = None
     model: Words = ["svm"]
     features: Words | None = None
     extractors: dict[Annotated[str, BeforeValidator(plain)], dict[str, Any]] = {}
     select: Path | None = None
     metric: Annotated[Metric, BeforeValidator(plain)] = "uar"
-    trials: int = Field(20, ge=1, le=MAX_TRIALS)
+    trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
+    time: Annotated[float | None, BeforeValidator(_seconds)] = Field(
+        None, gt=0, allow_inf_nan=False
+    )
     seed: int = Field(0, ge=0)
     folds: int | None = Field(None, ge=1)
     ensemble: int | None = Field(None, ge=1, le=KEPT_CHECKPOINTS)
@@ -74,14 +115,11 @@ class Study(BaseModel):
     experiment: dict[str, Any] = {}
     storage: str | None = Field(None, repr=False, exclude=True)  # may hold a password
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         try:
             super().__init__(**settings)
         except ValidationError as error:
-            raise_problems("the study", list(_described(error)))
-
-    # Pydantic would otherwise call it from model_validate, which names the file itself.
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+            raise _InvalidStudy(error) from None
 
     @model_validator(mode="after")
     def _target_is_a_corpus(self) -> Self:
@@ -91,18 +129,30 @@ class Study(BaseModel):
             )
         return self
 
+    @property
+    def trial_limit(self) -> float:
+        """How many trials the study may have. A study with a `time` has no limit by default."""
+        return self.trials or (math.inf if self.time else DEFAULT_TRIALS)
+
     def ensemble_size(self, families: int, folds: int) -> int:
-        """The mean of the top trials beat the top one on held-out speakers where families were
-        mixed and folds ranked them, and not otherwise (benchmarks/selection.py)."""
-        return self.ensemble or (DEFAULT_ENSEMBLE if families > 1 and folds > 1 else 1)
+        """The most trials that the winner may have.
+
+        The mean of the top trials beat the top one on held-out speakers where families were mixed
+        and folds ranked them, and not otherwise (benchmarks/selection.py).
+        """
+        if self.ensemble:
+            return self.ensemble
+        if AUTO in self.model:
+            return KEPT_CHECKPOINTS
+        return DEFAULT_ENSEMBLE if families > 1 and folds > 1 else 1
 
     def relative_to(self, folder: Path) -> Self:
         corpora = {name: source.relative_to(folder) for name, source in self.corpora.items()}
         select = self.select and folder / self.select.expanduser()
         extractors = {name: dict(settings) for name, settings in self.extractors.items()}
         for settings in extractors.values():
-            if "model" in settings and (own := folder / str(settings["model"])).is_dir():
-                settings["model"] = str(own)
+            if "model" in settings and (beside := folder / str(settings["model"])).exists():
+                settings["model"] = str(beside)
         paths = {"corpora": corpora, "select": select, "extractors": extractors}
         return self.model_copy(update=paths)
 
@@ -121,13 +171,13 @@ def read_study(path: Path) -> tuple[Study, Problems]:
         settings["corpora"] = {name: _lower_keys(source) for name, source in corpora.items()}
     problems: Problems = []
     try:
-        study = Study.model_validate(settings)
-    except ValidationError as error:
-        problems = list(_described(error))
-        faulty = {detail["loc"][0] for detail in error.errors() if detail["loc"]}
+        study = Study(**settings)
+    except _InvalidStudy as error:
+        problems = error.problems
+        sound = {key: value for key, value in settings.items() if key not in error.faulty_keys}
         try:
-            study = Study.model_validate({k: v for k, v in settings.items() if k not in faulty})
-        except ValidationError:
+            study = Study(**sound)
+        except _InvalidStudy:
             raise_problems(path, problems)
     return study.relative_to(path.absolute().parent), problems
 

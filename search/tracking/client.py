@@ -50,10 +50,6 @@ def has_runs(home: Home) -> bool:
     return True
 
 
-def artifact_root(home: Home) -> str:
-    return home.artifact_root
-
-
 @explained()
 def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
     """MLflow's client for this home. Pass `create` before adding runs."""

@@ -1,27 +1,38 @@
 """Logging to MLflow: an experiment for a task, a parent run for a study, a child for a trial."""
 
+import copy
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 from eartune.models.provenance import versions
-from eartune.models.pruning import Curve
+from eartune.search.messages.failures import RESUME
+from eartune.search.messages.progress import say
 from eartune.search.storage.home import Home, file_name
 from eartune.search.study.plan import Plan, digest
-from eartune.search.tracking.client import artifact_root, keeps_artifacts, open_client
+from eartune.search.tracking.client import keeps_artifacts, open_client
 
 PARENT_TAG = "mlflow.parentRunId"
-Metrics = Iterable[tuple[str, float, int]]
-"""Names, values and steps."""
+LONGEST_TAG = 5000
+LONGEST_RUN_NAME = 250
+
+
+class Measurement(NamedTuple):
+    """One value of a metric."""
+
+    name: str
+    value: float
+    step: int = 0
 
 
 class Tracker:
-    """A parent run and its children. `key` finds the parent again after a stop."""
+    """A parent run and its children."""
 
     def __init__(self, plan: Plan, key: str, name: str) -> None:
+        """Make the parent run or, if an earlier launch made one with this `key`, reopen it."""
         self.client = open_client(plan.home, create=True)
         self.experiment_id = self._experiment(plan.study.task, plan.home)
         parts = [(index, part) for index in range(len(plan.corpora)) for part in (0, 1)]
@@ -32,38 +43,41 @@ class Tracker:
             "eartune": versions()["eartune"],
             "mlflow.source.name": "eartune",
         }
-        if found := self._runs(f"tags.key = '{digest([key])}'"):
-            self.run_id: str = found[0].info.run_id
-            self.client.update_run(self.run_id, status="RUNNING")
+        earlier = self._runs(f"tags.key = '{digest([key])}'")
+        self._open(earlier[0] if earlier else None, name, {"key": digest([key])})
+
+    def nested(self, name: str, tags: Mapping[str, str], earlier: Any = None) -> Self:
+        """A child run, or the `earlier` one reopened, as a parent. Its children share its tags."""
+        tracker = copy.copy(self)
+        tracker._tags = self._tags | dict(tags)
+        tracker._open(earlier, name, {PARENT_TAG: self.run_id})
+        return tracker
+
+    def _open(self, earlier: Any, name: str, tags: Mapping[str, str]) -> None:
+        self.is_resumed = earlier is not None
+        if earlier is None:
+            self.run_id = self._create(name, tags)
         else:
-            tags = self._tags | {"key": digest([key])}
-            self.run_id = self.client.create_run(self.experiment_id, None, tags, name).info.run_id
+            self.run_id = earlier.info.run_id
+            self.client.update_run(self.run_id, status="RUNNING")
 
     def children(self, condition: str = "") -> list[Any]:
         """`condition` is one of MLflow's filters, and never holds a user's text."""
-        return self._runs(
-            " and ".join(filter(None, [f"tags.`{PARENT_TAG}` = '{self.run_id}'", condition]))
-        )
+        conditions = [f"tags.`{PARENT_TAG}` = '{self.run_id}'", condition]
+        return self._runs(" and ".join(filter(None, conditions)))
 
-    def discard(self, run: Any) -> None:
-        """Put away the run of a trial that was cut off and will be run again."""
-        self.client.set_terminated(run.info.run_id, "KILLED")
-        self.client.delete_run(run.info.run_id)
-
-    def start(self, name: str, params: Mapping[str, Any], tags: Mapping[str, Any]) -> str:
-        own = {metric_name(key): str(tag)[:5000] for key, tag in tags.items()}
-        tags = self._tags | {PARENT_TAG: self.run_id} | own
-        run_id = self.client.create_run(self.experiment_id, None, tags, name).info.run_id
-        self.log(run_id, params=params)
-        return run_id
+    def start(self, name: str, tags: Mapping[str, Any]) -> str:
+        """Make a child run, and return its id."""
+        return self._create(name, {PARENT_TAG: self.run_id, **tags})
 
     def log(
         self,
         run_id: str,
-        metrics: Metrics = (),
+        metrics: Iterable[tuple[str, float, int]] = (),
         params: Mapping[str, Any] | None = None,
         tags: Mapping[str, Any] | None = None,
     ) -> None:
+        """Add metrics, each a name, a value and a step, and parameters and tags, in one call."""
         from mlflow.entities import Metric, Param, RunTag
 
         now = int(time.time() * 1000)
@@ -72,19 +86,39 @@ class Tracker:
                 run_id,
                 [Metric(metric_name(name), value, now, step) for name, value, step in metrics],
                 [Param(metric_name(name), str(value)) for name, value in (params or {}).items()],
-                [RunTag(metric_name(name), str(tag)[:5000]) for name, tag in (tags or {}).items()],
+                [RunTag(*tag) for tag in _as_tags(tags or {}).items()],
             )
 
     def end(self, run_id: str, status: str = "FINISHED") -> None:
         with self._unless_deleted(run_id):
             self.client.set_terminated(run_id, status)
 
+    def discard(self, run: Any) -> None:
+        """Put away the run of a trial that was cut off and will be run again."""
+        self.client.set_terminated(run.info.run_id, "KILLED")
+        self.client.delete_run(run.info.run_id)
+
     def close(self, status: str) -> None:
-        for run in self.children("attributes.status = 'RUNNING'"):
-            self.end(run.info.run_id, "KILLED")
+        """End the parent run, and mark whatever still runs under it as killed."""
+        self._kill_runs_under(self.run_id)
         self.end(self.run_id, status)
 
+    @contextmanager
+    def closing(self) -> Iterator[None]:
+        """Close the parent run as the block ends, with the status that befits its ending."""
+        try:
+            yield
+        except BaseException as error:
+            was_stopped = isinstance(error, KeyboardInterrupt)
+            with suppress(Exception):  # The first error is the one to show, and a resume tidies up.
+                self.close("KILLED" if was_stopped else "FAILED")
+            if was_stopped:
+                say(f"Stopped. {RESUME}")
+            raise
+        self.close("FINISHED")
+
     def is_active(self, run_id: str) -> bool:
+        """Whether the run exists and has not been deleted."""
         from mlflow.exceptions import MlflowException
 
         try:
@@ -93,6 +127,18 @@ class Tracker:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
             return False
+
+    def _create(self, name: str, tags: Mapping[str, Any]) -> str:
+        all_tags = self._tags | _as_tags(tags)
+        run = self.client.create_run(self.experiment_id, None, all_tags, name[:LONGEST_RUN_NAME])
+        return run.info.run_id
+
+    def _kill_runs_under(self, parent: str) -> None:
+        for run in self._runs(
+            f"tags.`{PARENT_TAG}` = '{parent}' and attributes.status = 'RUNNING'"
+        ):
+            self._kill_runs_under(run.info.run_id)
+            self.end(run.info.run_id, "KILLED")
 
     @contextmanager
     def _unless_deleted(self, run_id: str) -> Iterator[None]:
@@ -115,40 +161,38 @@ class Tracker:
 
     def _experiment(self, task: str, home: Home) -> str:
         # A deleted experiment keeps its name, and the UI cannot restore it.
-        names = (task if number == 1 else f"{task} ({number})" for number in count(1))
-        found = (self._experiment_named(name, home) for name in names)
-        return next(own.experiment_id for own in found if own.lifecycle_stage == "active")
+        for number in count(1):
+            experiment = self._experiment_named(task if number == 1 else f"{task} ({number})", home)
+            if experiment.lifecycle_stage == "active":
+                break
+        return experiment.experiment_id
 
     def _experiment_named(self, name: str, home: Home) -> Any:
         from mlflow.exceptions import MlflowException
 
         if (experiment := self.client.get_experiment_by_name(name)) is not None:
             return experiment
-        location = None if keeps_artifacts() else f"{artifact_root(home)}/{file_name(name)}"
+        location = None if keeps_artifacts() else f"{home.artifact_root}/{file_name(name)}"
+        # This tag opens MLflow's UI on runs and not on traces.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
         try:
-            # The tag opens MLflow's UI on runs and not on traces.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
             self.client.create_experiment(name, location, kind)
-        except MlflowException:  # another study may just have made it
+        except MlflowException:
+            # Another study may just have made it.
             if self.client.get_experiment_by_name(name) is None:
                 raise
         return self.client.get_experiment_by_name(name)
 
 
+def _as_tags(tags: Mapping[str, Any]) -> dict[str, str]:
+    return {metric_name(name): str(value)[:LONGEST_TAG] for name, value in tags.items()}
+
+
 def metric_name(name: str) -> str:
-    """A key that MLflow accepts, though it holds a user's text. Where characters had to go, a
-    digest keeps it apart from the keys of similar texts."""
+    """A key that MLflow accepts, though it holds a user's text.
+
+    Where characters had to go, a digest keeps it apart from the keys of similar texts.
+    """
     parts = (re.sub(r"[^\w .-]|^\.|^$", "_", part) for part in name.split("/"))
     safe = "/".join(parts)[:240]
     return safe if safe == name else f"{safe}-{digest([name])[:6]}"
-
-
-def curve_metrics(curve: Curve, metric: str, *, folds: int, first: int = 0) -> Metrics:
-    """The curve's points from `first` on, with the epoch as the step."""
-    epoch = 0
-    for index, point in enumerate(curve):
-        epoch = epoch + 1 if index and point.fold == curve[index - 1].fold else 1
-        group = "epoch" if folds == 1 else f"fold_{point.fold + 1}"
-        values = {f"dev_{metric}": point.score, "loss": point.loss, "rate": point.learning_rate}
-        if index >= first:
-            yield from ((f"{group}/{k}", v, epoch) for k, v in values.items() if v is not None)

@@ -9,7 +9,7 @@ import pytest
 
 import eartune
 from eartune.models.pruning import Pruner
-from eartune.search.engine import loop as coordinator
+from eartune.search.engine.search import Search
 
 
 def dump(home):
@@ -43,11 +43,11 @@ def table_project(tmp_path_factory, searched_home):
     study = eartune.Study(name="t", task="kind", corpora={"rows": corpus}, folds=3, trials=2)
 
     def pruner(self, recipe):
-        curves = [trial.curve for trial in self.ledger.trials] * 4
+        curves = [trial.curve for trial in self.trials] * 4
         return Pruner([[point._replace(score=1) for point in curve] for curve in curves])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(coordinator.Coordinator, "_pruner", pruner)
+        patch.setattr(Search, "_pruner", pruner)
         eartune.run_study(study, home=folder / "mlruns", workers=1)
     return folder
 
@@ -69,7 +69,7 @@ def test_a_pruned_trial_stops_at_its_cut_whatever_became_of_the_test_part(moved)
 
 def test_a_score_that_is_not_repeated_fails_the_command(cli, moved):
     with closing(sqlite3.connect(moved / "mlruns/optuna.db")) as database, database:
-        change = "json_set(value_json, '$.dev', 0.125)"
+        change = "json_set(value_json, '$.result.dev', 0.125)"
         database.execute(f"UPDATE trial_user_attributes SET value_json = {change}")
     status, out, _ = cli("rerun", "t/0", "--home", moved / "mlruns")
     assert status == 1 and "but the record has dev uar 0.1250" in out

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import recall_score
 
 import eartune
-from eartune.search.commands.evaluate import dev_evaluation
+from eartune.search.evaluation.scoring import dev_evaluation
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client
 
@@ -45,7 +45,8 @@ def test_each_trial_is_a_child_run_with_its_curve(searched_home):
         }.items() <= child.data.tags.items()
         curve = client.get_metric_history(trial.run_id, "epoch/dev_uar")
         assert [point.step for point in curve] == [1, 2, 3, 4]
-        assert child.data.metrics["dev_uar"] == max(point.value for point in curve) == trial.dev
+        assert child.data.metrics["dev_uar"] == trial.dev
+        assert child.data.metrics["peak_uar"] == max(point.value for point in curve)
 
 
 def test_models_reproduce_their_dev_scores_in_a_new_process(searched_home, table):
@@ -64,8 +65,11 @@ print(json.dumps([
     printed = subprocess.check_output([sys.executable, "-c", script, searched_home, *dev.file])
     versions = eartune.list_models(home=searched_home)
     for version, ways in zip(versions, json.loads(printed), strict=True):
+        best = eartune.list_trials(version.tags["study"], home=searched_home)[0]
+        assert version.dev == best.dev
         for labels in ways:
-            assert recall_score(dev.label, labels, average="macro") == pytest.approx(version.dev)
+            uar = recall_score(dev.label, labels, average="macro")
+            assert uar == pytest.approx(best.result.best_epoch)
 
 
 def test_test_labels_and_row_order_change_no_trial(make_study, home, table, tmp_path):

@@ -1,8 +1,8 @@
-import optuna
 import pytest
 
 import eartune
 from eartune.features.parameters import Range
+from eartune.search.engine.sampling import Sampler
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan
 from eartune.search.study.settings import read_study
@@ -111,8 +111,8 @@ def test_a_study_built_in_code_is_checked_too(make_study):
 
 def drawn(make_study, tmp_path, **changes):
     space = make_plan(make_study(**changes), Home.at(tmp_path)).space
-    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
-    return [space.suggest(study.ask()) for _ in range(40)]
+    sampler = Sampler(space, 0, [], [])
+    return [sampler.ask().recipe for _ in range(40)]
 
 
 def test_each_layer_draws_its_own_width_unless_told_otherwise(make_study, tmp_path):

@@ -66,20 +66,22 @@ def material(name, shift, seed=0):
     )
 
 
+TASK = Classification(("a", "b"))
 FRONTEND = Frontend(sets={"table": {}})
 ENCODING = {"scaling": "z", "clip": 5, "relevance": 0}
 SVM = {"kernel": "linear", "C": 1, "loss": "squared_hinge", "mixup_k": 0, "balance": True}
+SVM["max_iterations"] = 1000
 
 
-def test_the_best_of_many_epochs_flatters_dev_but_not_the_fair_score(monkeypatch):
-    monkeypatch.setattr(trial, "find_family", lambda _: Guesser())
+def test_the_best_of_many_epochs_does_not_flatter_the_dev_score(monkeypatch):
+    monkeypatch.setattr(trial, "find_family", lambda *_: Guesser())
     problem, recipe = (
-        SearchData([material("c", 0)], Classification(("a", "b")), FRONTEND),
+        SearchData([material("c", 0)], TASK, FRONTEND),
         Recipe("x", ("table",), ENCODING),
     )
     outcomes = [trial.run_trial(problem, recipe, 2 * seed) for seed in range(15)]
-    assert np.mean([own.dev for own in outcomes]) > 0.6
-    assert np.mean([own.fair for own in outcomes]) == pytest.approx(0.5, abs=0.04)
+    assert np.mean([outcome.scores.best_epoch for outcome in outcomes]) > 0.6
+    assert np.mean([outcome.scores.dev for outcome in outcomes]) == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_objective_is_the_mean_of_the_corpora_or_the_targets():
@@ -88,24 +90,24 @@ def test_the_objective_is_the_mean_of_the_corpora_or_the_targets():
         Recipe("svm", ("table",), SVM | ENCODING),
     )
     mean, target = (
-        trial.run_trial(
-            SearchData(corpora, Classification(("a", "b")), FRONTEND, target=name), recipe, 0
-        )
+        trial.run_trial(SearchData(corpora, TASK, FRONTEND, target=name), recipe, 0).scores
         for name in (None, "hard")
     )
-    assert mean.scores["easy"] > mean.scores["hard"] + 0.2
-    assert mean.dev == pytest.approx(sum(mean.scores.values()) / 2)
-    assert target.dev == mean.scores["hard"]
+    assert mean.by_corpus["easy"] > mean.by_corpus["hard"] + 0.2
+    assert mean.dev == pytest.approx(sum(mean.by_corpus.values()) / 2)
+    assert target.dev == mean.by_corpus["hard"]
 
 
 def test_each_dev_prediction_comes_from_the_fold_that_did_not_train_on_it():
     corpus = material("c", 1)
     outcome = trial.run_trial(
-        SearchData([corpus], Classification(("a", "b")), FRONTEND),
+        SearchData([corpus], TASK, FRONTEND),
         Recipe("svm", ("table",), SVM | ENCODING),
         0,
     )
-    members = zip(outcome.members["c"], corpus.folds, strict=True)
-    expected = [member.probabilities(corpus.features.take(dev)) for member, (_, dev) in members]
-    np.testing.assert_allclose(outcome.probabilities["c"], np.vstack(expected), atol=1e-6)
-    assert not np.allclose(*(own.preprocessor.scaler.centre for own in outcome.members["c"]))
+    members = zip(outcome.trained["c"].members, corpus.folds, strict=True)
+    expected = [member.predict(corpus.features.take(dev), TASK) for member, (_, dev) in members]
+    np.testing.assert_allclose(outcome.trained["c"].predictions, np.vstack(expected), atol=1e-6)
+    assert not np.allclose(
+        *(own.preprocessor.scaler.centre for own in outcome.trained["c"].members)
+    )

@@ -141,7 +141,9 @@ def tls_settings(folder):
     settings = {"CA_FILE": "cert.pem"}
     for role in ("SCHEDULER", "WORKER", "CLIENT"):
         settings |= {f"{role}__CERT": "cert.pem", f"{role}__KEY": "key.pem"}
-    return {f"DASK_DISTRIBUTED__COMM__TLS__{key}": str(folder / name) for key, name in settings.items()}
+    return {
+        f"DASK_DISTRIBUTED__COMM__TLS__{key}": str(folder / name) for key, name in settings.items()
+    }
 
 
 def dask_scheduler(folder, tls, worker_ttl="60s"):

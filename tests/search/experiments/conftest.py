@@ -1,3 +1,6 @@
+import uuid
+from concurrent.futures import Executor, Future
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,12 +9,14 @@ import pytest
 
 import eartune
 from eartune.search.commands.experiment import KINDS
+from eartune.search.executors.base import Workers
 from eartune.search.executors.extraction import features_of
-from eartune.search.experiments.cells import job_of
+from eartune.search.experiments.cell_store import CellStore
+from eartune.search.experiments.computing import Computation
 from eartune.search.experiments.options import Options
-from eartune.search.experiments.tuning import run_job
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan
+from eartune.search.tracking.runs import Tracker
 
 
 @pytest.fixture(scope="session")
@@ -57,15 +62,26 @@ def lay_out(tmp_path):
     return make
 
 
+class ThisProcess(Executor):
+    def submit(self, function, /, *arguments):
+        future = Future()
+        future.set_result(function(*arguments))
+        return future
+
+
 @pytest.fixture
-def solve(lay_out):
-    """Runs an experiment's cells in this process, which spares the workers, MLflow and files."""
+def solve(lay_out, shared_home):
+    """Runs an experiment's cells in this process, which spares the workers and the figures."""
 
     def run(kind, study, **options):
         experiment = lay_out(kind, study, **options)
         plan = experiment.plan
+        store = CellStore(plan)
+        keys = {cell: store.key(cell) for cell in experiment.cells}
+        tracker = Tracker(replace(plan, home=Home.at(shared_home)), uuid.uuid4().hex, kind)
         features = features_of(plan.corpora, plan.frontend)
-        results = {cell: run_job(job_of(plan, cell, features)) for cell in experiment.cells}
+        workers = Workers(ThisProcess(), lambda: 1)
+        results = Computation(plan, "test", keys).run(tracker, workers, features)
         findings = experiment.findings(results)
         tables = {table.name: pd.DataFrame(table.rows) for table in findings.tables}
         return SimpleNamespace(

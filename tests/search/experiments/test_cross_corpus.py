@@ -3,7 +3,7 @@ import pytest
 
 import eartune
 from eartune.features.parameters import Range
-from eartune.search.experiments.cells import Shelf
+from eartune.search.experiments.cell_store import CellStore
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_mixup_is_off_or_on_whatever_the_space_allows(sites, study_of, lay_out, 
 def test_with_two_corpora_loco_reuses_the_single_corpus_cells(site, study_of, lay_out):
     experiment = lay_out("cross-corpus", study_of({"a": site(0), "b": site(1)}))
     assert len(experiment.cells) == 10
-    assert len(set(map(Shelf(experiment.plan).key, experiment.cells))) == 6
+    assert len(set(map(CellStore(experiment.plan).key, experiment.cells))) == 6
 
 
 def test_one_corpus_is_refused(site, study_of, lay_out):

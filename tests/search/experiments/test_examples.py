@@ -6,7 +6,7 @@ import pytest
 from eartune.search.commands.experiment import KINDS
 from eartune.search.experiments.options import Options, options_of
 from eartune.search.study.settings import read_study
-from eartune.search.study.space import space_of
+from eartune.search.study.space_reading import space_of
 
 FOLDER = Path(__file__).parents[3] / "examples"
 EXAMPLES = sorted(path.relative_to(FOLDER).as_posix() for path in FOLDER.rglob("*.yaml"))

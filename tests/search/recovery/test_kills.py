@@ -7,7 +7,7 @@ import pytest
 from audit import assert_whole, runs, survivors, wait_until
 
 import eartune
-from eartune.search.executors.local import open_workers
+from eartune.search.executors.workers import open_workers
 
 DIE_BEFORE_CROWNING = """
 import os, mlflow

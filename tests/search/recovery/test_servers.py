@@ -75,7 +75,9 @@ def test_two_hosts_share_a_study_through_an_outage_and_store_no_password(
         postgres.stop()
         (script / "2.hold").touch()
         (script / "1.hold").unlink()
-        wait_until(lambda: first.done() or '" 503' in mlflow.log.read_text() or has_said("not answer"))
+        wait_until(
+            lambda: first.done() or '" 503' in mlflow.log.read_text() or has_said("not answer")
+        )
         postgres.start()
         wait_until(lambda: first.done() or (script / "2.started").exists())
         second = threads.submit(eartune.run_study, study, home=hosts[1], workers=1)

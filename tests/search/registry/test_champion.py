@@ -107,7 +107,9 @@ def test_the_best_comparable_version_succeeds_a_deleted_champion(cli, home, regi
         mlflow.delete_model_version(NAME, number)
     status, printed, _ = cli("models", NAME, "--json", "--home", home)
     assert status == 0
-    assert [(row["version"], row["champion"]) for row in json.loads(printed)["models"]] == [(3, False)]
+    assert [(row["version"], row["champion"]) for row in json.loads(printed)["models"]] == [
+        (3, False)
+    ]
     with pytest.raises(eartune.InputError, match="eartune promote"):
         eartune.load_model(NAME, home=home)
 

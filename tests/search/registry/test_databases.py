@@ -56,7 +56,9 @@ def search(tmp_path, old_home):
     return lambda home: eartune.run_study(study, trials=1, workers=1, home=home)
 
 
-def test_plain_mlflows_folder_is_listed_untouched_and_only_added_to(tmp_path, plain_database, search):
+def test_plain_mlflows_folder_is_listed_untouched_and_only_added_to(
+    tmp_path, plain_database, search
+):
     home = tmp_path / "theirs"
     home.mkdir()
     path = shutil.copy(plain_database, home)

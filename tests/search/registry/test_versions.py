@@ -109,7 +109,9 @@ def test_without_its_checkpoints_an_overwritten_version_is_refused(
     assert answers("table.guess/2") == answers(tmp_path / "pulled-2")
 
 
-def test_a_promoted_copy_loads_and_leaves_no_database_behind(tmp_path, old_home, answers, monkeypatch):
+def test_a_promoted_copy_loads_and_leaves_no_database_behind(
+    tmp_path, old_home, answers, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     eartune.list_models(home=old_home)
     for name in ("production", "table.guess"):
