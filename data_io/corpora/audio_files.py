@@ -71,23 +71,26 @@ def locate_files(table: Table, audio: Path | None) -> list[str | None]:
     """Each row's absolute path. Where there is none, a problem is noted in the table."""
     names = table.cells["file"].tolist()
     finder = FileFinder(audio or table.path.parent, names)
-    matches: Iterator[list[str]]
+    ambiguous: dict[int, list[str]] = {}
+    files: list[str | None]
     if audio:
-        folder = AudioFolder(audio)
-        matches = map(folder.matches, names, parts_of(table).fillna("").tolist())
+        parts = parts_of(table).fillna("").tolist()
+        matches = list(map(AudioFolder(audio).matches, names, parts))
+        files = [found[0] if len(found) == 1 else None for found in matches]
+        ambiguous = {position: found for position, found in enumerate(matches) if len(found) > 1}
     else:
-        matches = ([file] if file else [] for file in map(finder.find, names))
+        files = list(map(finder.find, names))
 
-    files: list[str | None] = []
-    for row, name, found in zip(table.cells.index.tolist(), names, matches, strict=True):
-        files.append(found[0] if name and len(found) == 1 else None)
+    for position in [position for position, file in enumerate(files) if file is None]:
+        name = names[position]
         if not name:
-            table.problems.append((row, "file is empty"))
-        elif len(found) > 1:
-            table.problems.append((row, f"{name} could be {found[0]} or {found[1]}"))
-        elif not found:
+            problem = "file is empty"
+        elif position in ambiguous:
+            problem = f"{name} could be {' or '.join(ambiguous[position][:2])}"
+        else:
             hint = finder.hint(name) if len(table.problems) < SHOWN_PROBLEMS else ""
-            table.problems.append((row, f"{name} does not exist{hint}"))
+            problem = f"{name} does not exist{hint}"
+        table.problems.append((int(table.cells.index[position]), problem))
     if not audio and not any(files) and (nearby := find_audio_folder(table.path, names)):
         advice = f"the files are in {nearby}; name that folder in the study with `audio`"
         table.problems.append((None, advice))

@@ -4,7 +4,6 @@ Problems are noted in the table's `problems`, so that the caller can report all 
 """
 
 import fnmatch
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -212,7 +211,7 @@ def _clips(table: Table, audio: Path | None) -> list[tuple[Clip, ...]]:
 
 
 def _with_none_for_nan(times: pd.Series) -> list[float | None]:
-    return [None if math.isnan(time) else time for time in times.tolist()]
+    return times.to_numpy(object, na_value=None).tolist()
 
 
 def _segment_fault(start: float, end: float | None) -> str:

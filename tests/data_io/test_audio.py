@@ -243,3 +243,26 @@ def test_shorten_compressed_sphere_is_read_or_its_conversion_explained(tmp_path)
         read_clip(Clip(str(file), 9, 10))
     with pytest.raises(InputError, match="sph2pipe"):
         decode(shortened_sphere(samples, "ulaw,embedded-shorten-v2.00"))
+
+
+@pytest.mark.parametrize(
+    ("name", "picture", "sound"),
+    [("a.avi", "mpeg4", "libmp3lame"), ("a.flv", "flv", "libmp3lame"), ("a.mkv", "mpeg4", "ac3")],
+)
+def test_a_films_sound_is_read_whole_and_in_segments(tmp_path, name, picture, sound):
+    file = str(tmp_path / name)
+    with av.open(file, "w") as container:
+        video = container.add_stream(picture, rate=5, width=32, height=32)
+        audio = container.add_stream(sound, rate=44100, layout="mono")
+        for _ in range(20):
+            image = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8))
+            container.mux(video.encode(image))
+        frame = av.AudioFrame.from_ndarray(sweep(44100)[None], format="flt", layout="mono")
+        frame.rate = 44100
+        frame.pts = 0
+        container.mux([*video.encode(None), *audio.encode(frame), *audio.encode(None)])
+    assert probe(file).seconds == pytest.approx(4, abs=0.1)
+    assert len(read_clip(Clip(file))[0]) / 44100 == pytest.approx(4, abs=0.1)
+    segment, _ = read_clip(Clip(file, 2.5, 3.5))
+    # The sweep's frequency is 200 + 120 t Hz, and a sine crosses zero twice in each period.
+    assert np.count_nonzero(np.diff(segment > 0)) / 2 == pytest.approx(560, abs=8)

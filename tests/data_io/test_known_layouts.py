@@ -200,3 +200,6 @@ def test_label_studios_regions(write, read, rows, export):
     assert rows(corpus, "label") == [["wav/a.wav", "yes"], ["wav/a.wav", "no"]]
     assert [clip[1:3] for (clip,) in corpus.examples["clips"]] == [(0.1, 1), (2, 3)]
     assert "no regions (1)" in corpus.notes[0]
+    assert rows(read(manifest="export", audio="wav", where={"label": "no"}), "label") == [
+        ["wav/a.wav", "no"]
+    ]
