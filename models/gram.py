@@ -16,17 +16,22 @@ MOST_EXAMPLES = 4000
 
 @dataclass(frozen=True)
 class Gram:
+    """A fold's training vectors, with what is worked out from their inner products."""
+
     examples: Floats
     """The training vectors of all corpora, one under another."""
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
+        """The fold's one instance, which all trials on that fold share."""
         if "gram" not in data.memo:
-            data.memo["gram"] = cls(np.vstack([cast(Vectors, own).dense() for own in data.train]))
+            by_corpus = [cast(Vectors, inputs).dense() for inputs in data.train]
+            data.memo["gram"] = cls(np.vstack(by_corpus))
         return data.memo["gram"]
 
     @cached_property
     def products(self) -> Floats:
+        """The inner product of each two examples."""
         return self.examples @ self.examples.T
 
     @cached_property
@@ -40,6 +45,7 @@ class Gram:
         return (inverse_root * np.sqrt(np.divide(*self.examples.shape))).astype(np.float32)
 
     def coordinates(self, vectors: Floats) -> Floats:
+        """The vectors in the basis that `whitener` defines."""
         return vectors @ self.examples.T @ self.whitener
 
     def unfold(self, kernel: Floats) -> Any:

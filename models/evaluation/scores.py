@@ -1,4 +1,9 @@
-"""Scores of predicted labels. A class without examples is left out of every mean."""
+"""Scores of predicted labels. A class without examples is left out of every mean.
+
+scikit-learn has these scores too, and a test holds them to its values. They are written here because
+training scores every epoch many times, where its checks of the input would take most of the time,
+and because importing it would slow `predict`.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -18,7 +23,10 @@ def confusion(truth: Indices, guess: Indices, classes: int) -> Indices:
 
 
 def precision_recall_f1(counts: Indices) -> tuple[Ratios, Ratios, Ratios]:
-    hits, support, predicted = counts.diagonal(), counts.sum(1), counts.sum(0)
+    """Each class's precision, recall and F1, from a confusion matrix. Undefined ones are zero."""
+    hits = counts.diagonal()
+    support = counts.sum(1)
+    predicted = counts.sum(0)
     return (
         hits / np.maximum(predicted, 1),
         hits / np.maximum(support, 1),
@@ -36,6 +44,7 @@ def uar(counts: Indices) -> float:
 
 
 def macro_f1(counts: Indices) -> float:
+    """The mean of the classes' F1 scores."""
     return float(precision_recall_f1(counts)[2][counts.any(1)].mean())
 
 
@@ -43,4 +52,5 @@ METRICS: dict[Metric, Callable[[Indices], float]] = {"uar": uar, "macro_f1": mac
 
 
 def score(metric: Metric, truth: Indices, probabilities: npt.NDArray[np.floating]) -> float:
+    """The score of each example's most probable class, by the metric of this name."""
     return METRICS[metric](confusion(truth, probabilities.argmax(1), probabilities.shape[1]))

@@ -97,6 +97,11 @@ def model_sentences(recipe: Recipe, classifier: Classifier, subject: str) -> Ite
         inputs.append(", together with " if inputs else "It read ")
         inputs += _feature_set(feature_set, params, classifier)
     yield [*inputs, "."]
+    extractors = [classifier.frontend.sets.get(name, {}) for name in recipe.features]
+    if any(settings.get("trim") for settings in extractors):
+        yield "Each clip was first cut to its speech."
+    if any(settings.get("normalise_level") for settings in extractors):
+        yield "All clips were brought to the same level."
     if params.get("scaling") in SCALINGS:
         scaling = f"The features were {SCALINGS[params['scaling']]}"
         if params.get("relevance"):

@@ -13,7 +13,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter, NullFormatter
 
 from eartune.data_io.files import atomic
 from eartune.models.evaluation.results import Evaluation
@@ -211,8 +211,5 @@ def _plain_log_ticks(axis: Any) -> None:
         places = np.geomspace(low, high, 7)[1::2]
         digits = 1 if high / low > 10 else 2
         axis.set_major_locator(FixedLocator([float(f"{place:.{digits}g}") for place in places]))
-    elif axis.axes.get_position().width * axis.figure.get_figwidth() < 2:
-        # A small panel has room for only three numbers as long as 0.0001.
-        axis.set_major_locator(LogLocator(numticks=3))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -1,5 +1,6 @@
 """The methods section in prose: the data, the search, the chosen model and its scores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,11 +9,13 @@ from eartune.models.classifier import Classifier
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.recipe import Recipe
 from eartune.models.record import Record
-from eartune.search.engine.trial_store import RANDOM_TRIALS, Trial
+from eartune.search.engine.sampling import RANDOM_TRIALS
+from eartune.search.engine.trial_store import Trial
 from eartune.search.report import references
 from eartune.search.report.descriptions import family_title, model_sentences
 from eartune.search.report.prose import Prose, Text, counted, listed, paragraph
 from eartune.search.report.trials import has_epochs
+from eartune.search.study.settings import AUTO
 
 SPELLED_METRICS = {
     "uar": "unweighted average recall (UAR)",
@@ -89,7 +92,7 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
         references.OPTUNA,
         ".",
     ]
-    yield _sampling(len(trials), is_auto="auto" in stored["study"]["model"])
+    yield _sampling(len(trials), is_auto=AUTO in stored["study"]["model"])
     if settings["select"]:
         yield f"The models were limited to a given list of {settings['select'].split()[0]} features."
 
@@ -103,7 +106,9 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
     if len(settings["data"]) > 1:
         basis += f", for {settings['target']}" if settings["target"] else ", averaged over corpora"
     yield f"Trials were ranked by their dev score: {metric} {basis}."
-    if any(has_epochs(trial) for trial in trials):
+    # Format 1 ranked the trials of a single family by their best epochs.
+    ranked_by_best_epoch = "format" not in stored and len(settings["features"]) == 1
+    if any(map(has_epochs, trials)) and not ranked_by_best_epoch:
         yield (
             "Where a model had several epochs or steps to choose from, each share of the dev data "
             "was scored at the one that was best on the rest."
@@ -131,9 +136,11 @@ def _model(classifier: Classifier, name: str) -> Sentences:
     if len(recipes) == 1:
         yield from model_sentences(recipes[0], classifier, name)
     else:
+        shares = [member.share for member in classifier.members]
+        mean = "the mean" if math.isclose(min(shares), max(shares)) else "a weighted mean"
         yield (
-            f"{name} was an ensemble that averaged the class probabilities of {len(recipes)} "
-            "trials. They, and any weights, were chosen on the dev predictions."
+            f"{name} was an ensemble, chosen on the dev predictions, that took {mean} of the class "
+            f"probabilities of {len(recipes)} trials."
         )
         said: list[Text | str] = []
         for number, recipe in enumerate(recipes, 1):

@@ -4,7 +4,9 @@ import base64
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
@@ -54,12 +56,20 @@ class Table:
 
     name: str
     """The stem of its exported files; unique on the page, and never a user's raw text."""
-    frame: pd.DataFrame
+    rows: Sequence[Mapping[str, Any]] | pd.DataFrame
+    """A mapping from headers to cells for each row, or all of them as a frame."""
     caption: str = ""
     shown: int = 100
     """How many rows the page has; the exported files have all. With 0 it is only exported."""
     audio: Sequence[bytes | None] = ()
     """An MP3 file to play in each row."""
+    columns: Sequence[str] | None = None
+    """The headers of a table that may have no rows."""
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The rows as a frame."""
+        return pd.DataFrame(self.rows, columns=self.columns)
 
     @property
     def fits_a_phone(self) -> bool:

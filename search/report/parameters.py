@@ -43,7 +43,7 @@ def parameter_blocks(study: optuna.Study, trials: Sequence[Trial], metric: str) 
     groups = np.array_split(np.array(names, object), math.ceil(len(names) / PANELS_IN_A_FIGURE))
     for number, group in enumerate(groups, 1):
         figure, panels = figures.new_panels(
-            len(group), columns=PANELS_IN_A_ROW, width=COLUMN, height=1.6, sharey=True
+            len(group), columns=PANELS_IN_A_ROW, width=COLUMN, height=1.7, sharey=True
         )
         for axes, name in zip(panels, group, strict=True):
             _against(axes, name, [trial for trial in drawn if name in trial.params], scores, best)
@@ -91,7 +91,10 @@ def _against(
         places = _choice_axis(axes, list(dict.fromkeys(choices)), values)
     else:
         places = np.array(values, float)
-        axes.set_xscale("log" if getattr(domains[0], "log", False) else "linear")
+        if getattr(domains[0], "log", False):
+            axes.set_xscale("log")
+            # Numbers as long as 0.0001 would run into each other.
+            axes.tick_params("x", labelrotation=45)
     heights = np.array([scores.get(trial.number) for trial in trials], float)
     axes.scatter(places, heights, color=BLUE, **figures.dot_style(len(trials)))
     figures.rug(axes, list(places[np.isnan(heights)]), marker="|", color=RED)

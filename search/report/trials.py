@@ -1,5 +1,6 @@
 """The report's sections on the course of the search: its history and its learning curves."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -14,8 +15,9 @@ from matplotlib.ticker import MaxNLocator
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.report import figures
 from eartune.search.report.figures import COLOURS, GREY, INK, RED, shortened
-from eartune.search.report.page import Block, Plot, Section, Table
+from eartune.search.report.page import Block, Note, Plot, Section, Table
 from eartune.search.report.parameters import parameter_blocks
+from eartune.search.report.prose import counted
 
 BEST_SHOWN = 10
 CURVES_NAMED = 3
@@ -56,7 +58,10 @@ def _history(trials: Sequence[Trial], metric: str) -> list[Block]:
         axes.set(xlabel="Seconds since the study began", ylabel=f"Dev {metric}")
         axes.set_xlim(left=0)
         blocks.append(Plot("time", figure, "The same scores, by the time when each trial ended."))
-    return [*blocks, _table(trials, metric)]
+    blocks.append(_table(trials, metric))
+    for warning, count in Counter(trial.warning for trial in trials if trial.warning).items():
+        blocks.append(Note(f"In {counted(count, 'trial')}, {warning.removesuffix('.')}."))
+    return blocks
 
 
 def _progress(trials: Sequence[Trial], places: Mapping[int, float]) -> tuple[Figure, Axes]:

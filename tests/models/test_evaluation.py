@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from eartune.models.calibration import apply_temperature, fit_temperature
 from eartune.models.evaluation import intervals, scores
-from eartune.models.tasks.classification import softmax
+from eartune.models.tasks.classification import Classification, softmax
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=40))
@@ -33,12 +32,14 @@ def test_calibration_undoes_overconfidence_and_changes_no_label():
     logits = rng.normal(size=(4000, 3))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     overconfident = softmax(3 * logits)
-    temperature = fit_temperature(overconfident, truth)
+    task = Classification(("a", "b", "c"))
+    temperature = task.fit_calibration(overconfident, truth)
     assert temperature == pytest.approx(3, rel=0.1)
-    assert (apply_temperature(overconfident, temperature).argmax(1) == logits.argmax(1)).all()
+    assert (task.calibrate(overconfident, temperature).argmax(1) == logits.argmax(1)).all()
 
 
 def test_a_faultless_dev_part_does_not_ask_for_certainty():
     truth = np.arange(10) % 2
     probabilities = softmax(np.eye(2)[truth])
-    assert apply_temperature(probabilities, fit_temperature(probabilities, truth)).max() < 0.95
+    task = Classification(("a", "b"))
+    assert task.calibrate(probabilities, task.fit_calibration(probabilities, truth)).max() < 0.95

@@ -10,6 +10,7 @@ from eartune.features.normalisation import Scaler
 from eartune.features.rows import Rows
 from eartune.models.family import TrainingData, find_family
 from eartune.models.mixup import mix
+from eartune.models.recipe import Recipe
 from eartune.models.tasks.classification import Classification, softmax
 
 PLAIN = {"kernel": "linear", "C": 0.01, "loss": "squared_hinge", "gamma": 1, "mixup_k": 0}
@@ -151,3 +152,13 @@ def test_a_hard_problem_converges_and_a_solver_that_is_cut_short_says_so():
     wide = sample(labels, 200, 1)
     mixup = {"mixup_k": 1, "mixup_alpha": 1, "C": 5}
     assert "before it converged" in fit(wide, labels, wide, max_iterations=1, **mixup).warning
+
+
+def test_a_recipe_of_release_0_1_0_trains_as_it_did_there():
+    """The expected probabilities were printed by that release."""
+    stored = {"kernel": "linear", "C": 3, "loss": "squared_hinge", "balance": True}
+    stored |= {"mixup_k": 2, "mixup_alpha": 0.5}
+    params = Recipe("svm", ("table",), stored).completed().params
+    labels = np.arange(30) % 3
+    probabilities = ours(sample(labels, 40, 1), labels, sample(labels, 40, 2), **params)
+    np.testing.assert_allclose(probabilities[0], [0.673845, 0.036299, 0.289856], atol=1e-3)

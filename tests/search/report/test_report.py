@@ -17,6 +17,7 @@ import eartune
 from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.synthetic import dialogues
+from eartune.models.outcome import Scores
 from eartune.models.pruning import Point
 from eartune.search.commands.report import study_page
 from eartune.search.engine.trial_store import Trial, find_study
@@ -77,22 +78,23 @@ def test_the_figures_agree_with_the_search_and_with_scikit_learn(searched_home, 
 
 
 def test_bad_requests_are_refused_and_nothing_is_overwritten(cli, home, tmp_path):
-    (own := tmp_path / "paper.html").write_text("mine")
+    paper = tmp_path / "paper.html"
+    paper.write_text("mine")
     for words, message in [
         (["svm", "--by", "gendr"], "did you mean gender?"),
         (["lstn"], "did you mean lstm?"),
-        (["svm", "-o", own], "is not a report"),
+        (["svm", "-o", paper], "is not a report"),
     ]:
         status, _, error = cli("report", *words, "--home", home)
         assert status == 2 and message in error
-    assert own.read_text() == "mine" and not (home / "reports").exists()
+    assert paper.read_text() == "mine" and not (home / "reports").exists()
 
 
 def test_tables_with_folds_and_several_corpora_after_a_move(tmp_path, searched_home):
     old, chance, corpora = tmp_path / "old", np.random.default_rng(0), {}
     shutil.copytree(searched_home, old / "mlruns")
     for name, more in ("a", {"speaker": np.arange(120) // 12, "site": "x"}), ("b", {}):
-        features = {f"f{at}": chance.normal(np.arange(120) % 2) for at in range(3)}
+        features = {f"f{number}": chance.normal(np.arange(120) % 2) for number in range(3)}
         rows = pd.DataFrame({"label": ["$low", "<high>$"] * 60, **more, **features})
         rows.to_csv(old / f"{name}.csv", index=False)
         corpora[name] = {"table": old / f"{name}.csv", "feature_columns": "f*"}
@@ -114,12 +116,12 @@ def test_overlaps_are_reported_by_dialogue_with_words_and_audio(tmp_path, home):
     study = eartune.Study(task="kind", corpora={"calls": corpus}, features="ngrams", trials=1)
     eartune.run_study(study, home=home, workers=1)
     tables = blocks(page := page_of("study", home, by=["cue"]), Table)
-    facts = next(own for own in page.sections[4].blocks if isinstance(own, Facts)).values
+    facts = next(block for block in page.sections[4].blocks if isinstance(block, Facts)).values
     assert len(tables["dev-by-dialogue"].frame) == int(facts["Dialogues"])
     errors = tables["dev-errors"]
     assert errors.frame["p(true)"].is_monotonic_increasing and errors.frame["text"].all()
     played = re.findall(r'audio/mpeg;base64,([^"]+)', Page("", page.sections[4:5]).html())
-    assert [base64.b64decode(own) for own in played] == errors.audio != []
+    assert [base64.b64decode(sound) for sound in played] == errors.audio != []
     assert not blocks(page_of("study", home, audio=False), Table)["dev-errors"].audio
 
 
@@ -145,7 +147,8 @@ def test_the_calibration_error_matches_a_case_worked_out_on_paper():
 
 
 def made_up_trial(number, state, params, score, curve=()):
-    return Trial(number, state, params, "", 1, list(curve), "", score, score, None, score)
+    result = None if score is None else Scores(score, {"corpus": score}, best_epoch=score)
+    return Trial(number, state, params, "", 1, list(curve), result=result)
 
 
 def test_thousands_of_made_up_trials_of_two_families_give_a_light_page():
@@ -162,7 +165,7 @@ def test_thousands_of_made_up_trials_of_two_families_give_a_light_page():
         study.add_trial(
             optuna.create_trial(state=optuna.trial.TrialState[state], value=value, **frozen)
         )
-        curve = [Point(0, at, chance.random(), 1) for at in range(1 if model == "svm" else 20)]
+        curve = [Point(0, work, chance.random(), 1) for work in range(1 if model == "svm" else 20)]
         state = state.lower().replace("fail", "failed")
         trials.append(made_up_trial(number, state, params, value, curve))
     shares = importances(study, trials)
