@@ -3,7 +3,8 @@
     python benchmarks/serving.py [--requests 1000] [--minutes 25]
 
 A warm 3 s clip may cost 1.5 times its feature extraction plus 20 ms. Each model has five members.
-Requests and extractions take turns, so that a busy machine slows both alike.
+Requests and extractions take turns, so that a busy machine slows both alike. The server's
+throughput is measured with one worker and with all, which needs an otherwise idle machine.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
+import loky
 import numpy as np
 import psutil
 import soundfile
@@ -27,7 +30,11 @@ import eartune
 from eartune.data_io.synthetic import addressee
 from eartune.features.extraction import features_of_signals
 
-RATE, TURNS, CLIENTS = 16_000, 40, 8
+RATE = 16_000
+TURNS = 40
+CLIENTS = 8
+# The server answers before all its workers have loaded the model.
+SETTLING_SECONDS = 15
 EARTUNE = [sys.executable, "-m", "eartune"]
 DIRECT = build_opener(ProxyHandler({}))
 
@@ -38,17 +45,39 @@ def ask(url: str, wav: Path) -> dict:
         return json.load(reply)["predictions"][0]
 
 
+@contextmanager
+def serving(pulled: Path, workers: int) -> Iterator[tuple[str, psutil.Process]]:
+    words = [*EARTUNE, "serve", str(pulled), "--port=0", f"--workers={workers}", "--json"]
+    with psutil.Popen(words, stdout=subprocess.PIPE) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            if workers > 1:
+                time.sleep(SETTLING_SECONDS)
+            yield url, server
+        finally:
+            server.terminate()
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
 def latency(url: str, server: psutil.Process, model: eartune.Model, clip: Path) -> None:
     signal = soundfile.read(clip, dtype="float32")
     features_of_signals([signal], model.classifier.frontend)
-    walls, extraction_cpu, before = [], 0.0, sum(server.cpu_times()[:2])
+    walls = []
+    extraction_cpu = 0.0
+    server_cpu_before = cpu_seconds(server)
     for _ in range(TURNS):
-        start, cpu = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
+        cpu_before = time.process_time()
         features_of_signals([signal], model.classifier.frontend)
-        middle, extraction_cpu = time.perf_counter(), extraction_cpu + time.process_time() - cpu
+        extraction_cpu += time.process_time() - cpu_before
+        middle = time.perf_counter()
         ask(url, clip)
         walls.append((middle - start, time.perf_counter() - middle))
-    cpus = np.array([extraction_cpu, sum(server.cpu_times()[:2]) - before]) / TURNS
+    cpus = np.array([extraction_cpu, cpu_seconds(server) - server_cpu_before]) / TURNS
     for clock, seconds in (("median wall", np.median(walls, axis=0)), ("mean CPU", cpus)):
         extraction, request = 1000 * seconds
         print(
@@ -68,9 +97,10 @@ def load(url: str, model: eartune.Model, wavs: list[Path], requests: int) -> Non
     start = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
         errors = np.array(list(clients.map(error, range(requests))))
+    rate = requests / (time.perf_counter() - start)
     print(
-        f"  {np.isfinite(errors).sum()} of {requests} requests from {CLIENTS} clients succeeded in "
-        f"{time.perf_counter() - start:.0f} s, within {np.nanmax(errors):.0e} of predict"
+        f"  {np.isfinite(errors).sum()} of {requests} requests from {CLIENTS} clients succeeded, "
+        f"{rate:.1f} a second, within {np.nanmax(errors):.0e} of predict"
     )
 
 
@@ -99,15 +129,11 @@ def main(folder: Path, requests: int, minutes: float) -> None:
         )
         eartune.run_study(study, workers=1)
         model = eartune.load_model(pulled := eartune.pull(f"voices.{family}", folder / family))
-        print(f"{family}, {len(model.classifier.members)} members")
-        words = [*EARTUNE, "serve", str(pulled), "--port", "0", "--json"]
-        with psutil.Popen(words, stdout=subprocess.PIPE) as server:
-            try:
-                url = json.loads(server.stdout.readline())["url"]
+        for workers in (1, loky.cpu_count()):
+            print(f"{family}, {len(model.classifier.members)} members, {workers} workers")
+            with serving(pulled, workers) as (url, server):
                 latency(url, server, model, clip)
                 load(url, model, wavs, requests)
-            finally:
-                server.terminate()
     command("one clip, svm", "predict", folder / "svm", clip)
     for length in (minutes / 10, minutes):
         soundfile.write(folder / "long.wav", np.resize(speech, int(length * 60 * RATE)), RATE)
