@@ -63,7 +63,7 @@ def may_abstain(classifier: Classifier) -> bool:
 
 def warning_header(classifier: Classifier) -> str | None:
     """The header of the model's warnings, or None if it never gives any."""
-    if getattr(classifier, "familiarity", None) is None and not may_abstain(classifier):
+    if classifier.familiarity is None and not may_abstain(classifier):
         return None
     header = "warning"
     while header in classifier.task.columns:

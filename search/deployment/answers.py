@@ -67,12 +67,7 @@ def nested_row(classifier: Classifier, row: Mapping[str, Any]) -> dict[str, Any]
     task = classifier.task
     warning = warning_header(classifier)
     place = {key: cell for key, cell in row.items() if key not in task.columns and key != warning}
-    nested = place | nested_answer(task, row)
+    nested = place | task.nested(row)
     if warning:
         nested["warning"] = row[warning]
     return nested
-
-
-def nested_answer(task: Any, answer: Mapping[str, Any]) -> dict[str, Any]:
-    label, *probabilities = (answer[header] for header in task.columns)
-    return {"label": label, "probabilities": dict(zip(task.names, probabilities, strict=True))}

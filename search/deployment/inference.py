@@ -30,8 +30,8 @@ def signal_of(audio: Audio) -> Signal:
 def infer(classifier: Classifier, features: Features) -> Inference:
     """What the model says about the examples with these features."""
     warnings: list[str | None] = [None] * len(features)
-    if familiarity := getattr(classifier, "familiarity", None):
-        warnings = familiarity.warnings(features)
+    if classifier.familiarity:
+        warnings = classifier.familiarity.warnings(features)
     has_speech = features.has_speech
     for example in np.flatnonzero(~has_speech):
         warnings[example] = NO_SPEECH

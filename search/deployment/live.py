@@ -101,7 +101,10 @@ def answer_pipe(
         block_size = round(PIPE_BLOCK_SECONDS * pipe.samplerate)
         block = pipe.read(block_size, dtype="float32")
         if not len(block):
-            raise InputError("standard input holds no samples")
+            raise InputError(
+                "standard input holds no samples, or has a WAV header that says so: "
+                "send raw 16-bit mono samples instead, and give their --rate"
+            )
         while len(block):
             yield from stream.feed(block)
             block = pipe.read(block_size, dtype="float32")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from eartune.models.classifier import Classifier
 from eartune.models.signature import warning_header
-from eartune.search.deployment.answers import nested_answer, plain_rows
+from eartune.search.deployment.answers import plain_rows
 
 Interval = tuple[float, float, str]
 """A start, an end and a text."""
@@ -25,13 +25,13 @@ def answer_tiers(
     neighbours with the same answer are joined.
     """
     task = classifier.task
-    answer_key, *detail_keys = nested_answer(task, dict.fromkeys(task.columns))
+    answer_key, *detail_keys = task.nested(dict.fromkeys(task.columns))
     warning = warning_header(classifier)
     tiers = {}
     for suffix, rows in _by_speaker(_with_times(table, seconds)):
         spans = _shared_spans(rows) if is_timeline else rows[["start", "end"]].to_numpy().tolist()
         plain = plain_rows(rows)
-        answers = [nested_answer(task, row) for row in plain]
+        answers = [task.nested(row) for row in plain]
 
         main = _intervals(spans, [answer[answer_key] for answer in answers])
         tiers[classifier.record.task + suffix] = _joined(main) if is_timeline else main

@@ -111,10 +111,3 @@ def _initialise_worker(coordinator_pid: int) -> None:
     exit_with_parent(coordinator_pid)
     # Ctrl-C is for the coordinator to handle.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-
-def __getattr__(name: str) -> Any:
-    # Temporary, until the callers import these from `workers`.
-    if name not in ("open_workers", "warm_up", "Scheduler"):
-        raise AttributeError(name)
-    return getattr(__import__("eartune.search.executors.workers", fromlist=[name]), name)

@@ -29,7 +29,7 @@ def silence(path, seconds):
 
 def test_files_folders_manifests_and_arrays_agree_with_evaluation(svm, manifest, wavs):
     listed = svm.predict(manifest)
-    assert list(listed.columns) == ["label", "human", "machine"]
+    assert list(listed.columns) == ["label", "human", "machine", "warning"]
     assert listed.index.tolist() == pd.read_csv(manifest)["file"].tolist()
     scored = eartune.evaluate(svm)
     tested = listed.loc[scored.corpus.examples["name"]]
@@ -103,7 +103,8 @@ def test_unclear_arrays_are_refused(svm, audio, rate, message):
 def test_output_is_written_and_never_overwritten(cli, svm, pulled, wavs, tmp_path):
     out = tmp_path / "out.csv"
     assert cli("predict", pulled, *wavs[:2], "--output", out)[0] == 0
-    pd.testing.assert_frame_equal(pd.read_csv(out, index_col="file"), svm.predict(wavs[:2]))
+    written = pd.read_csv(out, index_col="file", dtype={"warning": "str"})
+    pd.testing.assert_frame_equal(written, svm.predict(wavs[:2]))
     before = out.read_bytes()
     assert cli("predict", pulled, wavs[2], "--output", out)[0] == 2
     assert out.read_bytes() == before
@@ -158,7 +159,8 @@ def test_a_pulled_svm_needs_no_home_cache_or_heavy_import(svm, pulled, wavs, tmp
     (row,) = json.loads(done.stdout)["predictions"]
     answer = svm.predict(wavs[0]).iloc[0]
     expected = pytest.approx(answer[["human", "machine"]].to_dict(), abs=1e-5)
-    assert row == {"file": "a.wav", "label": answer["label"], "probabilities": expected}
+    place = {"file": "a.wav", "warning": None}
+    assert row == place | {"label": answer["label"], "probabilities": expected}
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "opensmile" in imported and not imported & {"tensorflow", "mlflow", "sklearn", "optuna"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "model"]

@@ -16,6 +16,7 @@ from audit import wait_until
 from mlflow.pyfunc import scoring_server
 
 import eartune
+from eartune.search.deployment.answers import plain_rows
 from eartune.search.deployment.batching import LARGEST_BATCH, Batcher, open_batcher
 from eartune.search.deployment.scoring import Query, Scorer
 
@@ -41,7 +42,7 @@ def ask(url, body=None, kind=JSON, path="/invocations"):
 
 
 def like(table):
-    return {"predictions": [pytest.approx(row, abs=1e-5) for row in table.to_dict("records")]}
+    return {"predictions": [pytest.approx(row, abs=1e-5) for row in plain_rows(table)]}
 
 
 def test_it_listens_on_loopback_and_says_that_it_is_well(url):
