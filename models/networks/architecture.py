@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Parameter, Params
 from eartune.models.networks.parameters import TRAINING_PARAMETERS, WINDOW_PARAMETERS
@@ -72,5 +74,12 @@ class Architecture(ABC):
 
 
 def count_groups(inputs: Inputs) -> int:
-    """The number of encoder layers in each frame, which is one for any other inputs."""
-    return max(len(getattr(inputs, "groups", ())), 1)
+    """The number of encoder layers in each frame, which is one for any other inputs.
+
+    Groups of columns count as layers if they are equally wide and stand one after another.
+    """
+    groups = getattr(inputs, "groups", ())
+    if not inputs.rate or len({len(columns) for columns in groups}) != 1:
+        return 1
+    columns = np.concatenate(groups)
+    return len(groups) if np.array_equal(columns, np.arange(len(columns))) else 1

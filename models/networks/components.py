@@ -114,9 +114,10 @@ def principal_basis(corpora: Sequence[Inputs], components: int) -> Floats:
 
 
 def _stretch_means(inputs: Inputs) -> Floats:
+    groups = count_groups(inputs)
     means = []
     for frames in sample_utterances(inputs, MOST_UTTERANCES):
-        layers = frames.reshape(len(frames), count_groups(inputs), -1)
+        layers = frames.reshape(len(frames), groups, -1)
         stretches = np.clip(round(len(frames) / inputs.rate / STRETCH_SECONDS), 1, len(frames))
         means += [stretch.mean(axis=(0, 1)) for stretch in np.array_split(layers, stretches)]
     return np.array(means)

@@ -256,6 +256,12 @@ def test_projected_frames_are_the_same_however_many_are_kept(most_bytes, rng):
     assert sum(frames.nbytes for frames in projected._kept.values()) <= most_bytes
 
 
+@pytest.mark.parametrize("groups", [[[0], [1, 2, 3]], [[0, 2], [1, 3]]])
+def test_groups_of_columns_that_are_not_layers_are_not_averaged(groups):
+    inputs = replace(as_sequences([np.zeros((3, 4))], rate=100), groups=groups)
+    assert find_family("attention").layout(inputs, params_of("attention"), 3).groups == 1
+
+
 @pytest.mark.parametrize(("rate", "stride"), [(100, 5), (12.5, 1)])
 def test_the_default_lstm_stride_follows_the_frame_rate(rate, stride):
     inputs = as_sequences([np.zeros((3, 2))], rate)
