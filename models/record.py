@@ -50,7 +50,3 @@ class Record(BaseModel):
     dev_examples: list[tuple[str, str]]
     """The key and speaker of each dev example, in the order of `dev_probabilities`."""
     test_examples: list[tuple[str, str]]
-
-    @property
-    def heard_groups(self) -> dict[str, list[str]]:
-        return self.used_groups

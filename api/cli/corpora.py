@@ -39,13 +39,19 @@ def init(
     pattern: Annotated[
         str | None, typer.Option(help="Columns from file names: '{speaker}_{label}_*'.")
     ] = None,
+    label: Annotated[str | None, typer.Option(help="The column to use as the label.")] = None,
+    speaker: Annotated[str | None, typer.Option(help="The column to use as the speaker.")] = None,
+    file: Annotated[
+        str | None, typer.Option(help="File names from columns: 'dia{Dialogue_ID}'.")
+    ] = None,
+    audio: Annotated[Path | None, typer.Option(help="The folder that has the audio.")] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace what an earlier init wrote.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a study file that is ready to run, and show what was understood."""
-    from eartune.search.commands.init import draft_study
+    from eartune.search.commands.init import Layout, draft_study
 
     draft = draft_study(
         source,
@@ -53,7 +59,7 @@ def init(
         corpus=corpus,
         output=output,
         embeddings=embeddings,
-        pattern=pattern,
+        layout=Layout(pattern, label, speaker, file, audio),
         overwrite=force,
     )
     next_step = f"Wrote {output}. Next: {next_command(None, 'search', output)}"

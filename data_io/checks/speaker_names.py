@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from eartune.data_io.corpora.labels import canonical
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.name_patterns import compile_pattern
+from eartune.data_io.tables.spelling import canonical
 
 FEWEST_SPEAKERS = 3
 """Fewer could not fill train, dev and test."""

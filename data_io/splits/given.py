@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.corpora.labels import canonical
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import PARTS, Corpus, Indices
 from eartune.data_io.errors import InputError, Problem, raise_problems, suggestion
 from eartune.data_io.splits.draws import DEV, TEST, TRAIN, Mask
 from eartune.data_io.splits.identity import known_spellings
 from eartune.data_io.splits.memory import SplitMemory
+from eartune.data_io.tables.spelling import canonical
 
 _NUMBERS = {part: number for number, part in enumerate(PARTS)}
 _UNKNOWN = -1

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.corpora.labels import canonical
 from eartune.data_io.corpora.survey import DIGITAL_SILENCE
 from eartune.data_io.corpus import Corpus, Floats, Indices
+from eartune.data_io.tables.spelling import canonical
 
 DISTINCTIVE_WORDS = 6
 """Shorter transcripts recur by nature."""

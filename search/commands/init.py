@@ -5,18 +5,21 @@ import os
 import re
 import shlex
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
 from eartune.data_io.checks.speaker_names import SpeakerPattern, find_speaker_pattern
-from eartune.data_io.corpora.labels import align_classes, canonical
+from eartune.data_io.corpora.guessing import complete_source
+from eartune.data_io.corpora.labels import align_classes
 from eartune.data_io.corpora.sources import CorpusSource, read_corpus
 from eartune.data_io.corpus import PARTS, Corpus
 from eartune.data_io.errors import InputError, some
 from eartune.data_io.files import atomic
 from eartune.data_io.name_patterns import compile_pattern
+from eartune.data_io.tables.spelling import canonical
 from eartune.features.encoders.embeddings import Embeddings
 from eartune.search.messages.progress import say
 from eartune.search.study.settings import Study
@@ -42,6 +45,30 @@ class Draft:
     notes: list[str]
 
 
+@dataclass(frozen=True)
+class Layout:
+    """What the user says of a corpus's files. `init` describes each field."""
+
+    pattern: str | None = None
+    label: str | None = None
+    speaker: str | None = None
+    file: str | None = None
+    audio: str | Path | None = None
+
+    def source(self, manifest: Path) -> CorpusSource:
+        """The corpus's keys in a study, as far as the user gave them."""
+        if self.file and "{" not in self.file:
+            raise InputError(f"--file takes a template such as '{{id}}.wav', not {self.file}")
+        columns = {"label": self.label, "speaker": self.speaker}
+        return CorpusSource(
+            manifest=manifest,
+            audio=Path(self.audio).expanduser().absolute() if self.audio else None,
+            file=self.file or None,
+            pattern=self.pattern or None,
+            columns={column: header for column, header in columns.items() if header is not None},
+        )
+
+
 def init(
     source: str | Path,
     *,
@@ -50,6 +77,10 @@ def init(
     output: str | Path = "study.yaml",
     embeddings: bool = True,
     pattern: str | None = None,
+    label: str | None = None,
+    speaker: str | None = None,
+    file: str | None = None,
+    audio: str | Path | None = None,
     overwrite: bool = False,
 ) -> Path:
     """Write a commented study file that is ready to run.
@@ -62,6 +93,10 @@ def init(
         embeddings: Whether to use Whisper's encoder if that extra is installed. The first search
             then downloads it.
         pattern: Takes columns from the files' names, as `{speaker}_*` does.
+        label: The column that holds the labels, if it is not recognised.
+        speaker: The column that holds the speakers, if it is not recognised.
+        file: A template that makes file names from a row's cells, such as `dia{Dialogue_ID}`.
+        audio: The folder that holds the audio. A nearby one is found without this.
         overwrite: Whether the study file, and a manifest made from the folder, may be replaced.
 
     Returns:
@@ -73,7 +108,7 @@ def init(
         corpus=corpus,
         output=output,
         embeddings=embeddings,
-        pattern=pattern,
+        layout=Layout(pattern, label, speaker, file, audio),
         overwrite=overwrite,
     )
     for note in draft.notes:
@@ -88,7 +123,7 @@ def draft_study(
     corpus: str | None,
     output: str | Path,
     embeddings: bool,
-    pattern: str | None,
+    layout: Layout,
     overwrite: bool,
 ) -> Draft:
     """Do what `init` does, and return what was understood."""
@@ -99,16 +134,15 @@ def draft_study(
     name = corpus or _corpus_name(source)
     Study(task=task, corpora={name: {"manifest": source}})  # This refuses unusable names.
 
-    settings: dict[str, Any] = {"manifest": source, "pattern": pattern}
-    notes: list[str] = []
-    if source.is_dir() and (source / "manifest.csv").exists():
-        settings["manifest"] = source / "manifest.csv"
-    elif source.is_dir():
-        settings, notes = _import(source, output.with_name(f"{name}.csv"), pattern, overwrite)
-    (read,) = align_classes([read_corpus(name, CorpusSource(**settings))])
+    if source.is_dir() and not (source / "manifest.csv").exists():
+        settings, notes = _import(source, output.with_name(f"{name}.csv"), layout, overwrite)
+    else:
+        manifest = source / "manifest.csv" if source.is_dir() else source
+        settings, notes = complete_source(layout.source(manifest), manifest)
+    (read,) = align_classes([read_corpus(name, settings)])
     notes = list(dict.fromkeys([*notes, *read.notes]))
 
-    found = find_speaker_pattern(read) if read.unit == "example" and not pattern else None
+    found = find_speaker_pattern(read) if read.unit == "example" and not settings.pattern else None
     offered = _with_class_folders(found, read) if found and source.is_dir() else found
     if read.unit == "example":
         notes.append(_advice_on_speakers(offered))
@@ -141,19 +175,27 @@ def _corpus_name(source: Path) -> str:
 
 
 def _import(
-    folder: Path, manifest: Path, pattern: str | None, overwrite: bool
-) -> tuple[dict[str, Any], list[str]]:
-    """Write a manifest for the folder. Return the corpus's settings, and the importer's notes."""
+    folder: Path, manifest: Path, layout: Layout, overwrite: bool
+) -> tuple[CorpusSource, list[str]]:
+    """Write a manifest for the folder. Return the corpus's keys, and the importer's notes."""
     from eartune.data_io.formats import import_corpus
 
+    if layout.file:
+        raise InputError(f"--file applies to a table of labels, but {folder} is a folder")
     # Without a label in the pattern, the folder's own layout must give the labels.
-    gives_labels = pattern and "label" in compile_pattern(pattern).groupindex
+    gives_labels = layout.pattern and "label" in compile_pattern(layout.pattern).groupindex
     imported = import_corpus(
-        folder, manifest, pattern=pattern if gives_labels else None, overwrite=overwrite
+        folder,
+        manifest,
+        pattern=layout.pattern if gives_labels else None,
+        audio=layout.audio,
+        label=layout.label,
+        speaker=layout.speaker,
+        overwrite=overwrite,
     )
     # The study's own pattern may yet give the speakers, so that advice comes later.
     notes = [note for note in imported.notes if not note.startswith("No speakers")]
-    return {"manifest": imported.path, "pattern": None if gives_labels else pattern}, notes
+    return Layout(None if gives_labels else layout.pattern).source(imported.path), notes
 
 
 def _with_class_folders(found: SpeakerPattern, corpus: Corpus) -> SpeakerPattern:
@@ -183,16 +225,14 @@ def _given_parts(corpus: Corpus) -> dict[str, int]:
     return {part: int(counts[part]) for part in PARTS if part in counts}
 
 
-def _as_written(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The corpus's settings for a study file in this folder, with nearby paths made relative."""
+def _as_written(source: CorpusSource, folder: Path) -> dict[str, Any]:
+    """The corpus's keys for a study file in this folder, with nearby paths made relative."""
 
-    def written(value: Any) -> Any:
-        if not isinstance(value, Path):
-            return value
-        is_near = value.is_relative_to(folder.parent) and len(folder.parents) > 1
-        return Path(os.path.relpath(value, folder) if is_near else value).as_posix()
+    def shortened(path: Path) -> Path:
+        is_near = path.is_relative_to(folder.parent) and len(folder.parents) > 1
+        return Path(os.path.relpath(path, folder)) if is_near else path
 
-    return {key: written(value) for key, value in settings.items() if value}
+    return source.map_paths(shortened).model_dump(exclude_defaults=True)
 
 
 def _render(**values: Any) -> str:
@@ -201,5 +241,5 @@ def _render(**values: Any) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.filters["quoted"] = lambda value: json.dumps(value, ensure_ascii=False)
+    templates.filters["quoted"] = partial(json.dumps, ensure_ascii=False, default=Path.as_posix)
     return templates.get_template("study.yaml.jinja").render(**values)

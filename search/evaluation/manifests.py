@@ -7,10 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from eartune.data_io.checks.guard import guard
-from eartune.data_io.corpora.labels import canonical
+from eartune.data_io.corpora.guessing import audio_is_beside
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems, suggestion
+from eartune.data_io.name_patterns import compile_pattern
+from eartune.data_io.tables.columns import COLUMNS
+from eartune.data_io.tables.spelling import canonical
+from eartune.data_io.tables.table import read_table
 from eartune.search.deployment.model import Model
 from eartune.search.evaluation.parts import HeldOut
 from eartune.search.evaluation.sources import KINDS, study_sources
@@ -101,9 +105,8 @@ def _read_like(
     whole: dict[str, object] = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
     named = {"columns": {**source.columns, **columns}}
     try:
-        return read(
-            path.stem, source.model_copy(update=files | whole | named), known_classes=classes
-        )
+        other = _without_needless_keys(source.model_copy(update=files | whole | named))
+        return read(path.stem, other, known_classes=classes)
     except InputError as error:
         if not source.columns:
             raise
@@ -112,6 +115,20 @@ def _read_like(
             f"{error}\nIt was read with the study's column names ({names}). Name others with "
             "--columns, as in --columns label=emotion, or ignore one with --columns speaker="
         ) from None
+
+
+def _without_needless_keys(source: CorpusSource) -> CorpusSource:
+    """The study's ways to find audio, and its parts, only apply to a manifest that needs them."""
+    if source.pattern:
+        fields = set(compile_pattern(source.pattern).groupindex)
+        if not fields - {"split", "fold", *source.columns}:
+            source = source.model_copy(update={"pattern": None})
+    if isinstance(source.manifest, Path) and (source.audio or source.file):
+        table = read_table(source.manifest, COLUMNS, renamed=source.columns)
+        if "file" in table.headers:
+            audio = None if audio_is_beside(table) else source.audio
+            source = source.model_copy(update={"file": None, "audio": audio})
+    return source
 
 
 def _classes_of_labels(

@@ -30,16 +30,16 @@ def test_the_test_part_is_scored_as_scikit_learn_scores_predict(model, manifest)
     assert result.classes["human"]["precision"] == pytest.approx(report["human"]["precision"])
 
 
-def test_heard_audio_is_refused_under_another_name_and_format(model, manifest, tmp_path):
+def test_used_audio_is_refused_under_another_name_and_format(model, manifest, tmp_path):
     rows = pd.read_csv(manifest, dtype=str)
-    heard = rows[rows.speaker.isin(model.classifier.record.groups["dev"])].file.iloc[0]
-    soundfile.write(tmp_path / "new.flac", *soundfile.read(manifest.parent / heard, dtype="int16"))
+    used = rows[rows.speaker.isin(model.classifier.record.groups["dev"])].file.iloc[0]
+    soundfile.write(tmp_path / "new.flac", *soundfile.read(manifest.parent / used, dtype="int16"))
     (tmp_path / "m.csv").write_text("file,label,speaker\nnew.flac,human,stranger\n")
     with pytest.raises(eartune.InputError, match=r"row 2 .* tuned on new\.flac"):
         eartune.evaluate(model, tmp_path / "m.csv", speaker_dependent=True)
 
 
-def test_heard_speakers_are_refused_unless_the_user_says_which_figure_is_meant(model, strangers):
+def test_used_speakers_are_refused_unless_the_user_says_which_figure_is_meant(model, strangers):
     with pytest.raises(eartune.InputError, match="--speaker-dependent"):
         eartune.evaluate(model, strangers)
     assert (
@@ -49,7 +49,7 @@ def test_heard_speakers_are_refused_unless_the_user_says_which_figure_is_meant(m
     assert not result.speaker_dependent
     assert result.uar_ci[0] < result.uar <= result.uar_ci[1]
     genders = pd.read_csv(strangers).gender.value_counts().to_dict()
-    assert {name: own.n for name, own in result.by("Gender").items()} == genders
+    assert {name: part.n for name, part in result.by("Gender").items()} == genders
 
 
 def test_labels_match_in_any_case_and_an_unknown_one_is_named(model, strangers):
@@ -68,9 +68,18 @@ def test_compare_pairs_the_same_examples(searched_home, strangers):
     names, options = ["voices.addressee/1", "voices.addressee/2"], {"home": searched_home}
     result = eartune.compare(*names, strangers, new_speakers=True, **options)
     first, second = (
-        eartune.evaluate(own, strangers, new_speakers=True, **options) for own in names
+        eartune.evaluate(name, strangers, new_speakers=True, **options) for name in names
     )
     assert result.difference == first.uar - second.uar
     assert result.difference_ci[0] < result.difference < result.difference_ci[1]
     same = eartune.compare(names[0], names[0], **options)
     assert (same.difference, same.mcnemar_p, same.first.n) == (0, 1, 10)
+
+
+def test_the_studys_way_to_find_audio_is_not_forced_on_another_manifest(
+    searched_home, manifest, strangers
+):
+    model = eartune.load_model("voices.addressee/1", home=searched_home)
+    keys = {"audio": str(manifest.parent), "file": "{id}.wav", "pattern": "{split}_*"}
+    model.classifier.record.study["corpora"]["voices"] |= keys
+    assert eartune.evaluate(model, strangers, new_speakers=True).n == 12

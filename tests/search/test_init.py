@@ -97,3 +97,15 @@ def test_folders_of_folds_are_not_taken_for_classes(clips, cli, tmp_path):
     assert not (tmp_path / "study.yaml").exists()
     status, text, _ = cli("init", "audio", "--pattern", "{fold}/*-{label}-*")
     assert (status, "2: 0 (3), 1 (3)" in text) == (0, True)
+
+
+def test_one_init_finds_part_tables_odd_headers_and_the_audio(clips, init, tmp_path):
+    (tmp_path / "labels").mkdir()
+    clips(f"wav/take{number}.wav" for number in range(12))
+    rows = pd.DataFrame({"Take": range(12), "Mood": list("ab") * 6, "SpkrID": sorted("xyz" * 4)})
+    for part, speaker in (("train", "x"), ("dev", "y"), ("test", "z")):
+        rows[rows.SpkrID == speaker].to_csv(f"labels/{part}_sent.csv", index=False)
+    understood = init("labels/train_sent.csv", "--file", "take{Take}", "--label", "Mood")
+    assert understood["parts"] == {"train": 4, "dev": 4, "test": 4}
+    (description,) = eartune.check("study.yaml", home="home").corpora.values()
+    assert description.counts["a"] == {"train": {"x": 2}, "dev": {"y": 2}, "test": {"z": 2}}
