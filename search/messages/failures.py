@@ -15,11 +15,13 @@ RESUME = "Finished work is kept: run the same command to go on."
 
 
 def without_passwords(text: str) -> str:
-    """
+    """The text, with the credentials of any URL in it hidden.
+
     >>> without_passwords("http://ann:p@ss@host/api and ?password=secret&ssl=1")
     'http://***@host/api and ?password=***&ssl=1'
     """
-    return re.sub(r"(?i)(password=)[^\s&]+", r"\1***", re.sub(r"://\S+@", "://***@", text))
+    text = re.sub(r"://\S+@", "://***@", text)
+    return re.sub(r"(?i)(password=)[^\s&]+", r"\1***", text)
 
 
 def causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -31,7 +33,10 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """The library's own error is dropped, as a traceback would print the URLs in it."""
+    """Turn a failure of a disk, a database or MLflow into an EartuneError that says what to do.
+
+    The library's own error is dropped, since a traceback would print the URLs in it.
+    """
     try:
         yield
     except EartuneError:

@@ -14,6 +14,7 @@ stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, force_
 
 
 def say(text: str) -> None:
+    """Print a message for the user on stderr. It is never read as markup."""
     stderr.print(text, soft_wrap=True)
 
 
@@ -38,14 +39,18 @@ def progress(what: str) -> Iterator[Callable[[int, int], None]]:
         redirect_stdout=False,
         speed_estimate_period=3600,
     )
-    task, logged = bar.add_task(what, total=None), time.monotonic()
+    task = bar.add_task(what, total=None)
+    last_logged = time.monotonic()
 
     def update(done: int, total: int) -> None:
-        nonlocal logged
+        nonlocal last_logged
         bar.update(task, completed=done, total=total)
-        if bar.disable and time.monotonic() - logged > LOG_EVERY_SECONDS:
-            logged, left = time.monotonic(), bar.tasks[0].time_remaining
-            say(f"{what}: {done} of {total}" + (f", about {left:.0f} s left" if left else ""))
+        if bar.disable and time.monotonic() - last_logged > LOG_EVERY_SECONDS:
+            last_logged = time.monotonic()
+            line = f"{what}: {done} of {total}"
+            if seconds_left := bar.tasks[0].time_remaining:
+                line += f", about {seconds_left:.0f} s left"
+            say(line)
 
     if bar.disable:
         yield update

@@ -30,6 +30,8 @@ from eartune.search.storage.home import Home
 from eartune.search.tracking.client import keeps_artifacts, open_client, server_uri, trial_runs
 
 REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:/(?P<version>\d{1,9})|@(?P<alias>.+))?")
+# A shared registry also holds other programs' versions, which lack some of these tags.
+OUR_TAGS = {"checkpoint", "trial", "dev", "dev_examples"}
 ALIAS = re.compile(r"(?!(?i:latest|v\d+)$)[\w-]{1,255}", re.ASCII)
 
 
@@ -204,7 +206,7 @@ class Registry:
         if quote in name:
             return []
         found = self._client.search_model_versions(f"name = {quote}{name}{quote}")
-        versions = [_version(stored, aliases) for stored in found if "checkpoint" in stored.tags]
+        versions = [_version(stored, aliases) for stored in found if stored.tags.keys() >= OUR_TAGS]
         return sorted(versions, key=lambda version: version.version)
 
     def _completed(self, version: Version) -> Version:
@@ -300,6 +302,6 @@ def _version(stored: Any, aliases: Mapping[str, int | str]) -> Version:
         run_id=stored.run_id,
         source=stored.source,
         tags=stored.tags,
-        dev=float(stored.tags.get("dev", "nan")),
+        dev=float(stored.tags["dev"]),
         speaker_dependent=stored.tags.get("speaker_dependent") == "true",
     )

@@ -32,6 +32,10 @@ def _transaction(path: Path) -> Iterator[sqlite3.Connection]:
         yield database
 
 
+def _is_marked(database: sqlite3.Connection) -> bool:
+    return bool(database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID)
+
+
 def claim_database(database: sqlite3.Connection, artifact_root: str) -> None:
     """Mark a new database as Eartune's. MLflow's client cannot be told a root for artifacts."""
     with database:
@@ -43,19 +47,22 @@ def claim_database(database: sqlite3.Connection, artifact_root: str) -> None:
 def made_by_eartune(path: Path) -> bool:
     """Whether Eartune created this database. MLflow would migrate it before it could be asked."""
     with _transaction(path) as database:
-        if database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
+        if _is_marked(database):
             return True
     # Release 0.1.0 left no mark, but it chose the locations of the experiments.
     return stored_artifact_root(path) is not None
 
 
 def stored_artifact_root(path: Path) -> str | None:
-    """Where the artifacts of Eartune's database lay when it was last opened."""
+    """Where the artifacts of Eartune's database lay when it was last opened.
+
+    It is None if the first experiments do not lie where Eartune puts them.
+    """
     with _transaction(path) as database:
         columns = {row[1] for row in database.execute("PRAGMA table_info(experiments)")}
         if "creation_time" not in columns:
             return None
-        is_marked = database.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+        is_marked = _is_marked(database)
         # A Default experiment that was erased comes back as the youngest, in another place.
         query = "SELECT artifact_location FROM experiments ORDER BY creation_time, experiment_id"
         locations = [location or "" for (location,) in database.execute(query)]

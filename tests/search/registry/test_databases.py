@@ -111,6 +111,13 @@ def test_runs_are_added_to_a_teams_database_and_the_user_is_told(
     assert eartune.load_model("table.guess", home=tmp_path / "other").reference == "table.guess/1"
 
 
+def test_other_programs_models_are_passed_over(old_home):
+    mlflow = client(old_home)
+    mlflow.create_registered_model("theirs")
+    mlflow.create_model_version("theirs", "file:///elsewhere", tags={"checkpoint": "epoch 3"})
+    assert {version.name for version in eartune.list_models(home=old_home)} == {"table.guess"}
+
+
 def test_eartunes_own_older_database_is_migrated(old_home):
     downgrade(old_home / "mlflow.db")
     assert len(eartune.list_models(home=old_home)) == 2
