@@ -234,7 +234,3 @@ def _first_of(names: Iterable[str], count: int) -> str:
     if len(shown) == 1:
         return shown[0]
     return f"{', '.join(shown[:-1])} and {shown[-1]}"
-
-
-def check_corpus(corpus: Corpus, split: Split, *, thorough: bool) -> list[Finding]:  # TEMPORARY
-    return check_corpora([corpus], [split], 1)[corpus.name]

@@ -188,8 +188,3 @@ def _check_parts(
         text = "parts that earlier studies drew are kept; rename a corpus to draw it again"
         problems.append((None, text))
     raise_problems(f"the split of {grouping.name}", problems)
-
-
-def most_folds(corpus: Corpus, rows: Indices) -> int:  # TEMPORARY
-    (grouping,) = group_corpora([corpus], [corpus.examples["label"]])
-    return len(find_blocks(grouping.take(rows).table))

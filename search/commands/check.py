@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from eartune.data_io.checks.description import Description, describe
-from eartune.data_io.checks.findings import Finding, check_corpora
+from eartune.data_io.checks.findings import Finding
 from eartune.features.extraction import given_features
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import StudyLike, make_plan
@@ -44,5 +44,4 @@ def check(study: StudyLike, *, home: str | Path | None = None) -> Checked:
     for corpus, split, _ in zip(plan.corpora, plan.splits, plan.folds, strict=True):
         given_features(corpus, plan.frontend)
         corpora[corpus.name] = describe(corpus, split)
-    findings = check_corpora(plan.corpora, plan.splits, plan.fold_count)
-    return Checked(corpora, [finding for found in findings.values() for finding in found])
+    return Checked(corpora, [finding for found in plan.findings.values() for finding in found])

@@ -11,8 +11,6 @@ from eartune.search.evaluation.manifests import ManifestOptions, held_out_manife
 from eartune.search.evaluation.parts import HeldOut, held_out_part
 from eartune.search.evaluation.predictions import prediction_table
 from eartune.search.evaluation.scoring import chosen_classes, evaluation, shared_examples
-from eartune.search.evaluation.scoring import dev_evaluation as dev_evaluation  # TEMPORARY
-from eartune.search.evaluation.sources import moved as moved  # TEMPORARY
 from eartune.search.messages.failures import explained
 
 ModelLike = Model | str | Path

@@ -103,14 +103,20 @@ def _read_like(
         if getattr(source, key) and (beside := path.with_name(getattr(source, key).name)).exists():
             files[key] = beside
     whole: dict[str, object] = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
-    named = {"columns": {**source.columns, **columns}}
+    headers = {**source.columns, **columns}
+    if source.manifest:
+        # The file is scored whole, so it need not have the study's columns of parts and folds.
+        headers = {
+            ours: theirs for ours, theirs in headers.items() if ours not in ("split", "fold")
+        }
+    named = {"columns": headers}
     try:
         other = _without_needless_keys(source.model_copy(update=files | whole | named))
         return read(path.stem, other, known_classes=classes)
     except InputError as error:
-        if not source.columns:
+        if not headers:
             raise
-        names = ", ".join(f"{ours}={theirs}" for ours, theirs in named["columns"].items())
+        names = ", ".join(f"{ours}={theirs}" for ours, theirs in headers.items())
         raise InputError(
             f"{error}\nIt was read with the study's column names ({names}). Name others with "
             "--columns, as in --columns label=emotion, or ignore one with --columns speaker="

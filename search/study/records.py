@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eartune.data_io.checks.findings import check_corpora
 from eartune.data_io.corpus import PARTS, Corpus, Indices
 from eartune.data_io.splits.identity import example_identities, fingerprints, shared_columns
-from eartune.models.provenance import feature_versions, versions
+from eartune.models.provenance import family_versions, feature_versions, versions
 from eartune.search.study.plan import Plan
 
 
@@ -31,16 +30,16 @@ def shared_facts(plan: Plan) -> dict[str, dict[str, Any]]:
         "used_keys": sorted({key for examples in used.values() for key in examples["key"]}),
         "used_rows": table_fingerprints(plan.corpora, used_rows),
     }
-    findings = check_corpora(plan.corpora, plan.splits, plan.fold_count)
+    shared_versions = versions() | family_versions(plan.space.features)
     facts = {}
     for corpus, split, folds in zip(plan.corpora, plan.splits, plan.folds, strict=True):
         parts = {part: corpus.examples.iloc[getattr(split, part)] for part in PARTS}
         facts[corpus.name] = of_study | {
             "corpus": corpus.name,
             "unit": corpus.unit,
-            "versions": versions() | feature_versions(corpus, plan.frontend),
+            "versions": shared_versions | feature_versions(corpus, plan.frontend),
             "speaker_dependent": split.speaker_dependent,
-            "findings": findings[corpus.name],
+            "findings": plan.findings[corpus.name],
             "examples": {part: len(examples) for part, examples in parts.items()},
             "groups": {part: _speakers(examples) for part, examples in parts.items()},
             "dev_examples": example_identities(corpus, np.concatenate([dev for _, dev in folds])),
