@@ -122,4 +122,7 @@ def test_a_real_call_has_overlaps_once_a_channel_is_shifted(judge, shared, tmp_p
     assert found["start"].tolist() == pytest.approx(starts, abs=0.01)
     assert found[list(judge.classes)].sum(axis=1).tolist() == pytest.approx([1] * len(starts))
     tiers = textgrid.openTextgrid(tmp_path / "out.TextGrid", False).tiers
-    assert sum(len(tier.entries) for tier in tiers) == 2 * len(starts)
+    # The model has only known synthetic speech, so each real overlap gets a warning too.
+    for kind in ("task", "probabilities", "warning"):
+        entries = [entry for tier in tiers if kind in tier.name for entry in tier.entries]
+        assert len(entries) == len(starts)
