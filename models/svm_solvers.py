@@ -1,4 +1,4 @@
-"""One-against-the-rest SVMs whose examples may have soft labels, and the solvers that train them."""
+"""One-against-the-rest SVMs whose examples may have soft labels, and their solvers."""
 
 import warnings
 from collections.abc import Callable

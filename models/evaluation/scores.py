@@ -1,8 +1,8 @@
 """Scores of predicted labels. A class without examples is left out of every mean.
 
-scikit-learn has these scores too, and a test holds them to its values. They are written here because
-training scores every epoch many times, where its checks of the input would take most of the time,
-and because importing it would slow `predict`.
+scikit-learn has these scores too, and a test holds them to its values. They are written here
+because training scores every epoch many times, and its checks of the input would slow that.
+Importing it would also slow `predict`.
 """
 
 from collections.abc import Callable

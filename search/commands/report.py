@@ -39,7 +39,7 @@ class Report:
     path: Path
     """The HTML page."""
     files: list[Path]
-    """Each table as CSV and LaTeX, each figure as PNG and PDF, and the methods with their BibTeX."""
+    """Each table as CSV and LaTeX, each figure as PNG and PDF, and the methods with BibTeX."""
     run_id: str | None
     """The study's MLflow run, to which the page is attached. It is None if that run has been
     deleted, or if the home is read-only."""

@@ -148,8 +148,8 @@ def _training(params: Params, corpora: int) -> Iterator[Text | str]:
         optimiser = OPTIMISERS.get(params["optimizer"], params["optimizer"])
         yield (
             f"It was trained with {optimiser} at a learning rate of "
-            f"{rounded(params['learning_rate'])}, in batches of {params['batch_size']}, for at most "
-            f"{counted(params['epochs'], 'epoch')}; the epoch was chosen by the dev score."
+            f"{rounded(params['learning_rate'])}, in batches of {params['batch_size']}, for at "
+            f"most {counted(params['epochs'], 'epoch')}; the epoch was chosen by the dev score."
         )
     if params.get("balance"):
         yield "The classes were weighted equally in training."

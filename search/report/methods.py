@@ -94,7 +94,8 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
     ]
     yield _sampling(len(trials), is_auto=AUTO in stored["study"]["model"])
     if settings["select"]:
-        yield f"The models were limited to a given list of {settings['select'].split()[0]} features."
+        kept_features = settings["select"].split()[0]
+        yield f"The models were limited to a given list of {kept_features} features."
 
     metric = SPELLED_METRICS.get(settings["metric"], settings["metric"])
     basis = "on the dev part"
@@ -152,7 +153,7 @@ def _model(classifier: Classifier, name: str) -> Sentences:
                 yield from sentences
             said = sentences
     if len(classifier.members) > len(recipes):
-        yield f"With the models of the folds, {len(classifier.members)} trained models were averaged."
+        yield f"With a model for each fold, {len(classifier.members)} models were averaged."
     yield "The probabilities were calibrated by temperature scaling on the dev predictions."
 
 

@@ -97,7 +97,7 @@ def test_a_users_own_parts_are_named_and_an_encoders_folder_is_not(written):
     classifier = replace(classifier, frontend=classifier.frontend.model_copy(update={"sets": sets}))
     params = {"layer": 0.5, "pooling": "mean", "epochs": 3}
     assert described(classifier, "mine:Forest", ("embeddings", "mine:Pitch"), params) == (
-        "It was a model of the family “mine:Forest”. It read the mean over time of the layer at 50% "
-        "of the depth of the pretrained speech encoder WavLM-tuned (Chen et al., 2022), together "
-        "with the feature set “mine:Pitch”."
+        "It was a model of the family “mine:Forest”. It read the mean over time of the layer at "
+        "50% of the depth of the pretrained speech encoder WavLM-tuned (Chen et al., 2022), "
+        "together with the feature set “mine:Pitch”."
     )
