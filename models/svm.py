@@ -168,7 +168,8 @@ def _fit_on_products(
     else:
         machines = solve_dual(mixing @ (mixing @ gram.products).T, objective)
         coefficients = mixing.T @ machines.coefficients
-    return {"kernel": gram.examples.T @ coefficients, "bias": machines.bias}, machines
+    kernel = cast(Floats, gram.examples.T @ coefficients)
+    return {"kernel": kernel, "bias": machines.bias}, machines
 
 
 def _fit_on_features(

@@ -53,7 +53,7 @@ class Objective:
     @property
     def is_soft(self) -> bool:
         """Whether any example belongs to two classes."""
-        return np.count_nonzero(self.class_weights) > len(self.class_weights)
+        return bool(np.count_nonzero(self.class_weights) > len(self.class_weights))
 
     @property
     def most_rows(self) -> int:
