@@ -23,7 +23,7 @@ from eartune import Study
 from eartune.data_io.splits.folds import grouped_folds
 from eartune.features.preprocessing import Preprocessor
 from eartune.models.elimination import eliminate, ranking
-from eartune.models.evaluation.scores import score
+from eartune.models.scores import score
 from eartune.search.executors.extraction import features_of
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan

@@ -96,7 +96,7 @@ def training_examples(
     from scipy.sparse import csr_array, eye_array
 
     labels = np.concatenate(data.labels)
-    importance = _importance(data, balance=params["balance"])
+    importance = data.example_weights(balance=params["balance"])
     real_weights = weights_by_class(labels, importance, data.classes)
     k = params["mixup_k"]
     if not k:
@@ -116,16 +116,6 @@ def training_examples(
     net = np.where(is_pure, first_weight + second_weight, abs(first_weight - second_weight))
     heavier = np.where(first_weight >= second_weight, labels[first], labels[second])
     return mixing, weights_by_class(heavier, np.maximum(net, 1e-6) / (k + 1), data.classes)
-
-
-def _importance(data: TrainingData, *, balance: bool) -> Floats:
-    """Each real example's weight. Every corpus counts the same, as it does in a network's step."""
-    mean_size = sum(map(len, data.labels)) / len(data.labels)
-    by_corpus = []
-    for labels in data.labels:
-        weights = data.task.balancing_weights(labels) if balance else np.ones(len(labels))
-        by_corpus.append(weights * (mean_size / len(labels)))
-    return np.concatenate(by_corpus, dtype=np.float32)
 
 
 def _rbf(products: Floats, row_norms: Floats, column_norms: Floats, gamma: float) -> Floats:

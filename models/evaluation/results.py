@@ -10,7 +10,7 @@ import pandas as pd
 from eartune.data_io.checks.findings import FEW_EXAMPLES
 from eartune.data_io.corpus import Corpus, Floats, Indices
 from eartune.data_io.errors import InputError, suggestion
-from eartune.models.evaluation import scores
+from eartune.models import scores
 from eartune.models.evaluation.influence import ESTIMATORS
 from eartune.models.evaluation.intervals import Design, Estimate, Hits, Interval, mcnemar_p
 from eartune.models.tasks.classification import Classification

@@ -11,7 +11,7 @@ import pandas as pd
 
 from eartune.data_io.corpora.labels import align_classes
 from eartune.data_io.corpus import Corpus, Floats
-from eartune.models.evaluation.scores import score
+from eartune.models.scores import score
 from eartune.models.tasks.task import Metric, Targets, Task
 
 TINY = np.finfo(np.float32).tiny

@@ -13,6 +13,7 @@ from eartune.search.experiments.folding import (
     pool,
     pooled,
 )
+from eartune.search.report import figures
 from eartune.search.report.page import Plot
 
 
@@ -51,7 +52,7 @@ class CrossValidation(Experiment):
             by_class += [place | {"class": label} | row for label, row in whole.classes.items()]
             notes += fold_notes(self.plan, index, folds, whole)
             caption = f"{corpus.name}: the pooled predictions, in shares of each true class."
-            plots.append(Plot(f"confusion-{self.stem(index)}", drawing.confusion(whole), caption))
+            plots.append(Plot(f"confusion-{self.stem(index)}", figures.confusion(whole), caption))
         caption = "Each fold's UAR (dots), and the pooled UAR with its 95% interval."
         plots.insert(0, Plot("uar", drawing.folds(rows, by_fold), caption))
         among = "all speakers" if self.options.all_speakers else "train and dev, without test"

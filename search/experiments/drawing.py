@@ -31,9 +31,6 @@ def folds(pooled: Sequence[Row], by_fold: Sequence[Row]) -> Figure:
     return figure
 
 
-confusion = figures.confusion
-
-
 def matrix(rows: Sequence[Row], *, frame_seen: bool) -> Figure:
     """Training sets down, with and without mixup together; test corpora across."""
     trains = _distinct(rows, "train")

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics
 
-from eartune.models.evaluation import intervals, scores
+from eartune.models import scores
+from eartune.models.evaluation import intervals
 from eartune.models.tasks.classification import Classification, softmax
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from eartune.models.evaluation import scores
+from eartune.models import scores
 from eartune.models.evaluation.influence import ESTIMATORS
 from eartune.models.evaluation.intervals import Design
 

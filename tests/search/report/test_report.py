@@ -200,7 +200,7 @@ def test_a_parameter_whose_extremes_get_trials_pruned_is_important(pruned):
 
 
 def test_the_best_score_is_drawn_against_time_where_the_study_recorded_it():
-    study, trials = made_up_search([0.1] * 4, [0.6, 0.8, None, 0.5])
+    study, trials = made_up_search([0.1, 0.2, 0.3, 0.4], [0.6, 0.8, None, 0.5])
     assert "time" not in blocks(Page("old", search_sections(study, trials, "UAR")), Plot)
     times = [5, 20, 30, 12]
     trials = [replace(trial, elapsed=time) for trial, time in zip(trials, times, strict=True)]
