@@ -117,7 +117,7 @@ class VersionFiles:
         found = {}
         for folder in (self._home.path / "checkpoints" / study).glob("[0-9]*/*"):
             # One that a later release trained again is not what the version was made from.
-            if version.is_from_first_release and (folder / CHECKSUMS).exists():
+            if (folder / CHECKSUMS).exists():
                 continue
             with suppress(DamagedModel):
                 checkpoint = load_classifier(folder)
@@ -130,19 +130,19 @@ class VersionFiles:
     def _restore(
         self, version: Version, location: str, folder: Path, damage: DamagedModel
     ) -> Classifier:
-        refusal = f"{version.reference} is damaged: {damage}. It cannot be restored, since"
+        refusal = f"{version.reference} is damaged: {damage}."
         advice = "Use another version, or a copy that was pulled earlier."
+        if not version.is_from_first_release:
+            # A later version holds more than its checkpoints do, such as its training data's range.
+            raise DamagedModel(f"{refusal} {advice} Resuming its study registers the winner anew.")
         checkpoints = self._checkpoints(version, location)
         if gone := [str(number) for number in version.trials if number not in checkpoints]:
             raise DamagedModel(
-                f"{refusal} this home has no checkpoint of trial {', '.join(gone)}. {advice}"
+                f"{refusal} It cannot be restored, since this home has no checkpoint of trial "
+                f"{', '.join(gone)}. {advice}"
             )
         classifier = _rebuilt(version, [checkpoints[number] for number in version.trials])
         package(classifier, folder)
-        try:
-            _check_record(version, classifier, folder)
-        except DamagedModel:
-            raise DamagedModel(f"{refusal} its checkpoints give another model. {advice}") from None
         self._keep_restored(version, classifier, folder)
         say(f"{version.reference} was damaged ({damage}), and is restored from its checkpoints.")
         return classifier
@@ -216,10 +216,8 @@ def _are_equal(first: Weights, second: Weights) -> bool:
 
 
 def _rebuilt(version: Version, checkpoints: list[Classifier]) -> Classifier:
-    from eartune.search.engine.ensembles import ensemble
+    """The checkpoints joined as release 0.1.0 joined them, with every member counting the same."""
+    from eartune.search.engine.ensembles import join
 
-    classifier = checkpoints[0]
-    if len(checkpoints) > 1:
-        # The labels would serve only to compute the score, which the version has recorded.
-        classifier = ensemble(checkpoints, classifier.dev_probabilities.argmax(axis=1))
-    return with_dev(classifier, float(version.tags["dev"]))
+    members = [member for checkpoint in checkpoints for member in checkpoint.members]
+    return replace(join(checkpoints, float(version.tags["dev"])), members=members)

@@ -14,7 +14,8 @@ from filelock import BaseFileLock, FileLock
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
 
-FORMAT = 1
+# Format 2 has another record of a trial. Format 1 is read as it is, so nothing is converted.
+FORMAT = 2
 MLFLOW_DATABASE = "mlflow.db"
 OPTUNA_DATABASE = "optuna.db"
 
@@ -64,6 +65,11 @@ class Home:
     def create(self) -> None:
         """Make the folder a home, unless it is one."""
         if not (self.path / "home.json").exists():
+            self.write("home.json", {"format": FORMAT})
+
+    def raise_format(self) -> None:
+        """Before a search writes here, keep earlier releases from misreading what it adds."""
+        if self.read("home.json").get("format") != FORMAT:
             self.write("home.json", {"format": FORMAT})
 
     def follow(self, path: Path, old_home: str) -> Path:

@@ -9,6 +9,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,7 @@ def move_version(path: Path, name: str, version: int, location: str) -> None:
         )
 
 
+@cache
 def schema_revisions() -> list[str]:
     """The schemas that the installed MLflow knows, its own first.
 

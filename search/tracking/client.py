@@ -71,6 +71,8 @@ def open_client(home: Home, *, create: bool = False) -> "MlflowClient":
         _check_elsewhere(uri)
         if create:
             announce_elsewhere(home, uri)
+    if create:
+        home.raise_format()
     return MlflowClient(uri, uri)
 
 
@@ -89,10 +91,7 @@ def _home_uri(home: Home, *, create: bool) -> str:
 
     if create:
         create_database(home)
-    path = prepare_database(home)
-    if create:
-        home.create()
-    return managed(sqlite_url(path))
+    return managed(sqlite_url(prepare_database(home)))
 
 
 def _check_elsewhere(uri: str) -> None:

@@ -12,22 +12,13 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 from audit import client
-from playwright.sync_api import expect, sync_playwright
+from browser import open_tab
+from playwright.sync_api import expect
 
 import eartune
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client
 from eartune.search.tracking.views import landing_page
-
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-PATIENCE = 60_000  # milliseconds, for a busy machine
 
 
 @pytest.fixture(scope="module")
@@ -45,15 +36,8 @@ def url(copied_home):
 
 @pytest.fixture(scope="module")
 def tab():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("Chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 1280, "height": 1600})
-        page.set_default_timeout(PATIENCE)
+    with open_tab(1280, 1600) as page:
         yield page
-        browser.close()
 
 
 def expect_order(tab, names):

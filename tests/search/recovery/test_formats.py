@@ -31,8 +31,11 @@ def test_a_stored_project_lists_predicts_and_resumes(archive, tmp_path):
             predicted = model.predict([tmp_path / file for file in study["files"]])
             probabilities = predicted[list(model.classes)]
             np.testing.assert_allclose(probabilities, study["probabilities"], atol=1e-3)
+    stored_format = json.loads((mlruns / "home.json").read_text())["format"]
+    assert archive.name.startswith(f"home-{stored_format}-"), "reading leaves the format alone"
     resumed = eartune.run_study(tmp_path / "svm.yaml", home=mlruns, trials=3, workers=1)
     assert [trial.state for trial in resumed.trials] == ["complete"] * 3
+    assert json.loads((mlruns / "home.json").read_text()) == {"format": home.FORMAT}
     for trial in resumed.trials[:2]:
         assert [trial.params, trial.dev] in expected["svm"]["trials"]
     assert eartune.evaluate(expected["lstm"]["model"], home=mlruns).to_dict()["n"] == 8

@@ -66,7 +66,9 @@ def test_every_way_of_loading_verifies_the_checksums(tmp_path, old_home, search,
 
     # A whole model with checksums of its own is still not the one that was registered.
     shutil.copytree(first, stored_folder(old_home, reference) / "classifier", dirs_exist_ok=True)
-    assert answers(reference) == expected
+    with pytest.raises(DamagedModel, match="checksum that was registered"):
+        answers(reference)
+    assert answers(search(3)) == expected
 
     shutil.copy(first / DESCRIPTION, second)
     with pytest.raises(DamagedModel, match="checksum"):
@@ -75,7 +77,7 @@ def test_every_way_of_loading_verifies_the_checksums(tmp_path, old_home, search,
     with pytest.raises(DamagedModel):
         load_classifier(first)
     shutil.rmtree(stored_folder(old_home, reference))
-    with pytest.raises(DamagedModel, match=r"missing.*no checkpoint of trial"):
+    with pytest.raises(DamagedModel, match="missing"):
         answers(reference)
 
 
