@@ -31,6 +31,9 @@ Sides = tuple[Rows, ...]
 CLIPS_TO_A_TASK = 8
 # A worker holds all the clips of a task in memory.
 SECONDS_TO_A_TASK = 120
+# CPU seconds for a second of audio, besides the extractor's.
+READING_COST = 0.001
+DEGRADING_COST = 0.005
 
 
 @dataclass(frozen=True)
@@ -159,6 +162,8 @@ class Extraction:
         """How many examples missed the cache."""
         self.disk_bytes = 0
         """About how much the cache will grow; less where clips are trimmed."""
+        self.cpu_seconds = 0.0
+        """About how long one core will take for the missing clips; less where they are trimmed."""
         self._tasks: list[_Task] = []
         for extractor in dict.fromkeys(output.extractor for output in self._missing):
             self._plan(extractor)
@@ -232,6 +237,7 @@ class Extraction:
                 _Task(extractor, stores, batch, job, code) for batch in _batches(sources)
             ]
             self.disk_bytes += _disk_bytes(extractor, stores, sources.values())
+            self.cpu_seconds += _cpu_seconds(extractor, sources.values())
 
     def _features(self, request: _Request) -> Features:
         sides = list(zip(*request.keys, strict=True))
@@ -310,6 +316,12 @@ def _disk_bytes(
         width = SPEECH_FACTS_WIDTH if name == SPEECH_FACTS else extractor.width(name)
         total += rows * store.row_bytes(width)
     return total
+
+
+def _cpu_seconds(extractor: Extractor, sources: Collection[_Source]) -> float:
+    seconds = sum(source.seconds for source in sources)
+    degraded_seconds = sum(source.seconds for source in sources if source.degradation)
+    return seconds * (READING_COST + extractor.cpu_seconds()) + degraded_seconds * DEGRADING_COST
 
 
 def _extract(task: _Task) -> tuple[str, int]:

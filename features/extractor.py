@@ -115,6 +115,10 @@ class Extractor(BaseModel):
         """
         return [self.extract(signal) for signal in signals]
 
+    def cpu_seconds(self) -> float:
+        """About how long one ordinary core takes for a second of audio, for planning a search."""
+        return 0.001
+
     def prepare(self) -> None:
         """Fetch or convert what `extract` needs, once, before workers share out the clips."""
 

@@ -44,6 +44,9 @@ class SmileExtractor(Extractor):
     def width(self, feature_set: str) -> int:
         return self.widths.get(feature_set) or super().width(feature_set)
 
+    def cpu_seconds(self) -> float:
+        return 0.013
+
     def extract(self, signal: Floats) -> dict[str, Floats]:
         shortfall = max(round(SHORTEST_SECONDS * self.sample_rate) - len(signal), 0)
         # openSMILE reads 16 bits, in which a sample of +1.0 would wrap round.

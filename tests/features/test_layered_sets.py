@@ -79,6 +79,15 @@ def test_frames_are_cached_only_on_demand_and_the_cost_is_known_before(corpus_of
     assert Extraction([corpus], frontend("means", "layers")).disk_bytes == 0
 
 
+def test_the_estimated_time_counts_each_missing_clip_once(corpus_of, monkeypatch):
+    monkeypatch.setattr(Layers, "cpu_seconds", lambda self: 2)
+    corpus = corpus_of(SIGNALS)
+    both = frontend("means", "layers")
+    Extraction([corpus.take([0])], both).finish()
+    missing_seconds = sum(map(len, SIGNALS[1:])) / 16_000
+    assert Extraction([corpus], both).cpu_seconds == pytest.approx(2 * missing_seconds, rel=0.01)
+
+
 def test_half_precision_is_the_same_from_the_cache_and_in_memory(corpus_of):
     (cached,) = Extraction([corpus_of(SIGNALS)], frontend("layers")).finish()
     in_memory = features_of_signals([(SIGNALS[1], 16_000)], frontend("layers"))
