@@ -15,7 +15,7 @@ from eartune.models.networks.pretrained import (
     unpack_changes,
 )
 from eartune.models.networks.transformer import TransformerBlock
-from eartune.search.commands.evaluate import dev_evaluation
+from eartune.search.evaluation.scoring import dev_evaluation
 
 SETTINGS = {"window": 0.2, "batch_size": 8, "projection": 16, "width_1": 16, "width_2": 16}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 
 import eartune
-from eartune.search.commands.evaluate import dev_evaluation
+from eartune.search.evaluation.scoring import dev_evaluation
 
 
 def test_a_users_extractor_and_family_run_on_workers_and_load_again(make_study, home, monkeypatch):
