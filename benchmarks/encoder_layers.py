@@ -62,7 +62,7 @@ def main(manifest: Path, settings: str) -> None:
     results = []
     for seed in range(DIVISIONS):
         splitter = GroupKFold(FOLDS, shuffle=True, random_state=seed)
-        folds = list(splitter.split(rows, groups=corpus.examples["speaker"]))
+        folds = list(splitter.split(rows, groups=corpus.examples["group"]))
         heads = {
             f"layer {layer}": held_out_scores(rows[:, columns], labels, folds)
             for layer, columns in groups.items()

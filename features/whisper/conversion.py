@@ -11,6 +11,7 @@ from eartune.features.encoders.checkpoint import Checkpoint
 
 
 def convert(checkpoint: Checkpoint, folder: Path, *, precision: str) -> None:
+    """Write the checkpoint into the folder, with weights of a type that CTranslate2 names."""
     from ctranslate2.specs import WhisperSpec
 
     config = checkpoint.read("config.json")
@@ -59,7 +60,8 @@ def vocabulary(checkpoint: Checkpoint) -> list[str]:
 
 def languages(tokens: list[str]) -> list[str]:
     """The codes of the language tokens, which stand together in every Whisper's vocabulary."""
-    first, end = tokens.index("<|startoftranscript|>") + 1, tokens.index("<|translate|>")
+    first = tokens.index("<|startoftranscript|>") + 1
+    end = tokens.index("<|translate|>")
     return [token.strip("<|>") for token in tokens[first:end]]
 
 
@@ -70,7 +72,9 @@ def set_encoder(spec: Any, weights: dict[str, Floats]) -> None:
 
 
 def set_decoder(spec: Any, weights: dict[str, Floats]) -> None:
-    spec.embeddings.weight = spec.projection.weight = weights["embed_tokens.weight"]
+    # Whisper projects onto its vocabulary with the same matrix that embeds the tokens.
+    spec.embeddings.weight = weights["embed_tokens.weight"]
+    spec.projection.weight = weights["embed_tokens.weight"]
     set_stack(spec, weights)
     for number, layer in enumerate(spec.layer):
         name = f"layers.{number}.encoder_attn"
@@ -91,6 +95,7 @@ def set_stack(spec: Any, weights: dict[str, Floats]) -> None:
 def set_attention(spec: Any, weights: dict[str, Floats], name: str, fused: tuple[str, ...]) -> None:
     """`fused` groups the query, key and value projections that CTranslate2 does as one."""
     set_norm(spec.layer_norm, weights, f"{name}_layer_norm")
+    # Whisper's keys have no bias, but a fused projection needs one for all its outputs.
     weights[f"{name}.k_proj.bias"] = np.zeros_like(weights[f"{name}.q_proj.bias"])
     for linear, kinds in zip(spec.linear, fused, strict=False):
         set_linear(linear, weights, *(f"{name}.{kind}_proj" for kind in kinds))
@@ -103,4 +108,5 @@ def set_linear(spec: Any, weights: dict[str, Floats], *names: str) -> None:
 
 
 def set_norm(spec: Any, weights: dict[str, Floats], name: str) -> None:
-    spec.gamma, spec.beta = weights[f"{name}.weight"], weights[f"{name}.bias"]
+    spec.gamma = weights[f"{name}.weight"]
+    spec.beta = weights[f"{name}.bias"]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -18,11 +19,14 @@ from eartune.features.whisper.conversion import convert, languages, vocabulary
 
 BEAM = 8
 # Fast English takes 6 tokens a second; other scripts take several tokens a letter.
-TOKENS_PER_SECOND, SPARE_TOKENS, MOST_TOKENS = 15, 10, 224
-# Whisper writes something even for silence. Its belief that there is speech, times its
-# confidence in what it wrote, is then below this.
-LEAST_BELIEF = 0.1
-LEAST_VARIETY = 0.7
+TOKENS_PER_SECOND = 15
+SPARE_TOKENS = 10
+MOST_TOKENS = 224
+# Whisper writes something even for silence. Its probability of speech, times its confidence in
+# what it wrote, is then below this.
+LEAST_SPEECH_SCORE = 0.1
+# A hypothesis repeats itself when a smaller share of its token triples than this is distinct.
+LEAST_DISTINCT_SHARE = 0.7
 
 # Tokens spell bytes: a printable Latin-1 byte is itself, and the others follow from U+0100.
 PRINTABLE = {*range(0x21, 0x7F), *range(0xA1, 0x100)} - {0xAD}
@@ -32,6 +36,8 @@ KANA_AND_HAN = "\u3040-\u30ff\u3400-\u9fff"
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """One transcription, with its number of tokens and their total log probability."""
+
     text: str
     tokens: int
     log_probability: float
@@ -44,6 +50,8 @@ class Hypothesis:
 
 
 class Decoder:
+    """A checkpoint in CTranslate2, for one language or for detecting it in each piece."""
+
     def __init__(self, checkpoint: Checkpoint, language: str | None) -> None:
         import ctranslate2
 
@@ -66,28 +74,34 @@ class Decoder:
         mel = spectrogram(np.pad(piece, (0, WINDOW - len(piece))), bands=self.whisper.n_mels)
         batch = np.ascontiguousarray(mel.T[None])
         encoded = self.whisper.encode(StorageView.from_array(batch))
-        task = []
-        if self.whisper.is_multilingual and self.language:
-            task = [f"<|{self.language}|>", "<|transcribe|>"]
-        elif self.whisper.is_multilingual:
-            task = [self.whisper.detect_language(encoded)[0][0][0], "<|transcribe|>"]
         limit = min(SPARE_TOKENS + math.ceil(TOKENS_PER_SECOND * len(piece) / RATE), MOST_TOKENS)
         (result,) = self.whisper.generate(
             encoded,
-            [["<|startoftranscript|>", *task, "<|notimestamps|>"]],
+            [["<|startoftranscript|>", *self._task_tokens(encoded), "<|notimestamps|>"]],
             beam_size=BEAM,
             num_hypotheses=BEAM,
-            max_length=2 * limit,  # It keeps half for the prompt.
+            max_length=2 * limit,  # CTranslate2 keeps half of this for the prompt.
             return_scores=True,
             return_no_speech_prob=True,
         )
-        if (1 - result.no_speech_prob) * math.exp(result.scores[0]) < LEAST_BELIEF:
+        confidence = math.exp(result.scores[0])
+        if (1 - result.no_speech_prob) * confidence < LEAST_SPEECH_SCORE:
             return []
         return [
             Hypothesis(spell(tokens), len(tokens), score * len(tokens))
             for tokens, score in zip(result.sequences, result.scores, strict=True)
             if tokens and not is_loop(tokens, limit=limit)
         ]
+
+    def _task_tokens(self, encoded: Any) -> list[str]:
+        """The language and the task, which an English-only Whisper is not told."""
+        if not self.whisper.is_multilingual:
+            return []
+        if self.language:
+            return [f"<|{self.language}|>", "<|transcribe|>"]
+        (ranking,) = self.whisper.detect_language(encoded)
+        likeliest, _ = ranking[0]
+        return [likeliest, "<|transcribe|>"]
 
 
 def spectrogram(piece: Floats, *, bands: int) -> Floats:
@@ -99,7 +113,7 @@ def spectrogram(piece: Floats, *, bands: int) -> Floats:
 def is_loop(tokens: list[str], *, limit: int) -> bool:
     """Whether a hypothesis repeated itself until it was cut off; such repeats score very well."""
     triples = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
-    return len(tokens) >= limit and len(set(triples)) < LEAST_VARIETY * len(triples)
+    return len(tokens) >= limit and len(set(triples)) < LEAST_DISTINCT_SHARE * len(triples)
 
 
 def spell(tokens: list[str]) -> str:

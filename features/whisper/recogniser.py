@@ -34,7 +34,10 @@ class AsrMeta(PretrainedExtractor):
     @field_validator("language")
     @classmethod
     def _drop_region(cls, language: str | None) -> str | None:
-        return language and language.strip().lower().replace("_", "-").partition("-")[0]
+        if not language:
+            return language
+        code, _, _ = language.strip().lower().replace("_", "-").partition("-")
+        return code
 
     def checkpoint(self) -> Checkpoint:
         self.require_modules()
@@ -56,7 +59,8 @@ class AsrMeta(PretrainedExtractor):
     def recognise(self, signal: Floats) -> list[list[Hypothesis]]:
         """The n-best list of each piece of the signal in which something is recognised."""
         decoder = load_decoder(self.checkpoint(), self.language)
-        return [n_best for piece in self.pieces(signal) if (n_best := decoder.n_best(piece))]
+        n_best_lists = [decoder.n_best(piece) for piece in self.pieces(signal)]
+        return [n_best for n_best in n_best_lists if n_best]
 
     def extract(self, signal: Floats) -> dict[str, Floats]:
         row = [*metafeatures(self.recognise(signal)), len(signal) / self.sample_rate]
@@ -68,16 +72,18 @@ def metafeatures(pieces: list[list[Hypothesis]]) -> tuple[float, int, int]:
     if not pieces:
         return 0.0, 0, 0
     best = [n_best[0] for n_best in pieces]
-    per_token = sum(each.log_probability for each in best) / sum(each.tokens for each in best)
-    words = sum(len(each.words) for each in best)
-    return math.exp(per_token), max(map(count_competitive, pieces)), words
+    log_probability = sum(hypothesis.log_probability for hypothesis in best)
+    tokens = sum(hypothesis.tokens for hypothesis in best)
+    hypotheses = max(count_competitive(n_best) for n_best in pieces)
+    words = sum(len(hypothesis.words) for hypothesis in best)
+    return math.exp(log_probability / tokens), hypotheses, words
 
 
 def count_competitive(n_best: list[Hypothesis]) -> int:
     """The beam is always full, so only wordings that come near the likeliest one count."""
-    top = max(each.log_probability for each in n_best)
+    top = max(hypothesis.log_probability for hypothesis in n_best)
     wordings: dict[tuple[str, ...], float] = defaultdict(float)
-    for each in n_best:
-        wordings[each.words] += math.exp(each.log_probability - top)
+    for hypothesis in n_best:
+        wordings[hypothesis.words] += math.exp(hypothesis.log_probability - top)
     least = COMPETITIVE * max(wordings.values())
-    return sum(probability >= least for probability in wordings.values())
+    return len([probability for probability in wordings.values() if probability >= least])
