@@ -19,6 +19,9 @@ from eartune.features.encoders.transformer import add_block, add_norm
 # Raise a number whenever the graphs of that precision change their results.
 GRAPH_VERSIONS = {"float32": 1, "int8": 3}
 GRAPH_FILE = "encoder.onnx"
+# What a second of audio costs in one block of the base width, on a core with only AVX2.
+BLOCK_SECONDS = {"float32": 0.008, "int8": 0.0045}
+BASE_WIDTH = 768
 
 
 class Architecture(Encoder):
@@ -29,6 +32,8 @@ class Architecture(Encoder):
 
     settings_files: ClassVar[tuple[str, ...]] = ()
     """The JSON files that it reads besides `config.json`."""
+    stem_cost: ClassVar[float] = 1
+    """What its stem costs, in blocks of the base width."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
@@ -72,6 +77,10 @@ class Architecture(Encoder):
 
     def version(self, precision: Precision) -> str:
         return f"{GRAPH_VERSIONS[precision]}-{self.checkpoint.weights_digest}"
+
+    def cpu_seconds(self, *, top: int, precision: Precision) -> float:
+        blocks = self.stem_cost + top * (self.width / BASE_WIDTH) ** 2
+        return blocks * BLOCK_SECONDS[precision]
 
     def prepare(self, *, top: int, precision: Precision) -> None:
         self.graph_file(top=top, precision=precision)

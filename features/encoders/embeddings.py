@@ -151,6 +151,9 @@ class Embeddings(PretrainedExtractor):
             groups = [group[: len(group) // len(STATISTICS)] for group in groups]
         return np.concatenate(groups)
 
+    def cpu_seconds(self) -> float:
+        return self.encoder().cpu_seconds(top=self.layer_numbers()[-1], precision=self.precision)
+
     def prepare(self) -> None:
         self.encoder().prepare(top=self.layer_numbers()[-1], precision=self.precision)
 

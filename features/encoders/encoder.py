@@ -33,6 +33,10 @@ class Encoder(ABC):
         """Text that changes whenever the same audio would give other layers."""
 
     @abstractmethod
+    def cpu_seconds(self, *, top: int, precision: Precision) -> float:
+        """Roughly what a second of audio costs on one core."""
+
+    @abstractmethod
     def prepare(self, *, top: int, precision: Precision) -> None:
         """Do once what `run` needs, and raise an `InputError` if the encoder cannot run."""
 

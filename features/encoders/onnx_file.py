@@ -1,5 +1,6 @@
 """An encoder that the user gives as an ONNX file from samples to frames."""
 
+import time
 from functools import lru_cache
 from pathlib import Path
 
@@ -38,6 +39,11 @@ class OnnxFile(Encoder):
 
     def version(self, precision: Precision) -> str:
         return f"1-{self._digest}"
+
+    def cpu_seconds(self, *, top: int, precision: Precision) -> float:
+        start = time.process_time()
+        self._outputs(np.zeros(RATE, np.float32))
+        return time.process_time() - start
 
     def prepare(self, *, top: int, precision: Precision) -> None:
         """Opening the file has already run it."""

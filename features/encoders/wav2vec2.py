@@ -31,6 +31,7 @@ SUPPORTED_SETTINGS = {
 class Wav2Vec2(Architecture):
     name = "wav2vec2"
     settings_files = (PREPROCESSOR,)
+    stem_cost = 10
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__(checkpoint)
@@ -120,7 +121,7 @@ class Wav2Vec2(Architecture):
         return graph.add("Gelu", graph.to_frames(channels))
 
     def _add_convolution(self, graph: Graph, frames: str, number: int, precision: Precision) -> str:
-        """These cost as much as seven blocks, so they are matrix products, which can be 8-bit."""
+        """These cost as much as many blocks, so they are matrix products, which can be 8-bit."""
         weights = self.weights.under(f"feature_extractor.conv_layers.{number}.")
         kernel, bias = self._kernel_and_bias(weights)
         outputs, inputs, taps = kernel.shape

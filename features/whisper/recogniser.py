@@ -14,6 +14,9 @@ from eartune.features.encoders.pretrained import PretrainedExtractor
 from eartune.features.whisper.decoding import Hypothesis, load_decoder
 
 DECODER_SETTINGS = ("generation_config.json", "tokenizer.json", "vocab.json", "added_tokens.json")
+# Any short clip costs whisper-base about 1.5 s, which is this for each second of a 3 s clip.
+BASE_SECONDS = 0.5
+BASE_SIZE = 6 * 512**2
 COMPETITIVE = 0.1
 """The least probability of a hypothesis that counts, as a share of the likeliest one's."""
 
@@ -52,6 +55,11 @@ class AsrMeta(PretrainedExtractor):
 
     def names(self, feature_set: str) -> list[str]:
         return ["asr_confidence", "asr_hypotheses", "asr_words", "asr_duration"]
+
+    def cpu_seconds(self) -> float:
+        checkpoint = self.checkpoint()
+        size: int = checkpoint.setting("encoder_layers") * checkpoint.setting("d_model") ** 2
+        return BASE_SECONDS * size / BASE_SIZE
 
     def prepare(self) -> None:
         load_decoder(self.checkpoint(), self.language)

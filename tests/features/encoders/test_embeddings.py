@@ -142,6 +142,12 @@ def test_the_top_blocks_are_those_above_the_chosen_activations():
         assert lowest == [f"block{layers[0]}_input"]
 
 
+def test_the_estimated_cost_grows_with_depth_and_precision():
+    extractors = [tiny(layers=(0.5,)), tiny(), tiny(precision="float32")]
+    shallow, deep, precise = (extractor.cpu_seconds() for extractor in extractors)
+    assert 0 < shallow < deep < precise
+
+
 def test_the_stem_alone_has_nothing_to_fine_tune():
     with pytest.raises(InputError, match="no block to fine-tune"):
         tiny(layers=(0,)).width("embeddings-activations")
