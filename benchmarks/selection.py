@@ -18,8 +18,9 @@ from eartune.data_io.splits.folds import grouped_folds, hold_out
 from eartune.models.member import mean_predictions
 from eartune.models.trial import run_trial
 from eartune.search.engine.sampling import Sampler
-from eartune.search.executors.extraction import features_of
+from eartune.search.executors.extraction import finish
 from eartune.search.storage.home import Home
+from eartune.search.study.features import StudyExtraction, training_set
 from eartune.search.study.plan import make_plan
 
 OUTER_FOLDS = 5
@@ -36,12 +37,14 @@ def random_recipes(plan, count):
 def judged(plan, features, folds, held, recipes):
     """Each trial's dev scores, with its probabilities for the held-out speakers."""
     corpus = plan.corpora[0]
-    data = plan.search_data([plan.training_set(corpus, features, folds)])
+    data = plan.search_data([training_set(plan, 0, features, folds)])
     results = []
     for seed, recipe in enumerate(recipes):
         outcome = run_trial(data, recipe, seed)
         members = outcome.trained[corpus.name].members
-        results.append((outcome.scores, mean_predictions(members, features.take(held), plan.task)))
+        results.append(
+            (outcome.scores, mean_predictions(members, features.clean.take(held), plan.task))
+        )
     return results
 
 
@@ -54,7 +57,8 @@ def main():
     with tempfile.TemporaryDirectory() as home:
         plan = make_plan(study, Home.at(home))
     (split,) = plan.splits
-    (features,) = features_of(plan.corpora, plan.frontend)
+    extraction = StudyExtraction(plan)
+    (features,) = extraction.by_corpus(finish(extraction))
     recipes = random_recipes(plan, args.trials)
     labels = plan.task.targets(plan.corpora[0])
     truth = []

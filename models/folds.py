@@ -8,6 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from eartune.data_io.corpus import Indices
+from eartune.features.extraction import Features
 from eartune.features.preprocessing import Preprocessor, fit_preprocessors, preprocessing_parameters
 from eartune.models.family import TrainingData
 from eartune.models.recipe import Recipe
@@ -27,7 +28,7 @@ _prepared = LRUCache[object, PreparedFold](maxsize=10)
 def prepare_fold(data: SearchData, recipe: Recipe, fold: int | None) -> PreparedFold:
     """One fold or, for None, all together: every training example and every dev example."""
     settings = {name: recipe.params[name] for name in preprocessing_parameters(recipe.features)}
-    key = (data.token, fold, recipe.features, *settings.items())
+    key = (data.token, fold, recipe.features, recipe.params.get("augment"), *settings.items())
     if key in _prepared:
         return _prepared[key]
     if fold is None:
@@ -39,8 +40,10 @@ def prepare_fold(data: SearchData, recipe: Recipe, fold: int | None) -> Prepared
 
     train, train_labels, dev, dev_labels = [], [], [], []
     for corpus, fitted, scored in zip(data.corpora, train_rows, dev_rows, strict=True):
-        train.append(corpus.features.take(fitted))
-        train_labels.append(corpus.labels[fitted])
+        # A copy is trained on in just those folds that train on its source.
+        versions = corpus.versions(recipe.params.get("augment"))
+        train.append(Features.concatenate([version.take(fitted) for version in versions]))
+        train_labels.append(np.concatenate([corpus.labels[fitted]] * len(versions)))
         dev.append(corpus.features.take(scored))
         dev_labels.append(corpus.labels[scored])
     preprocessors = fit_preprocessors(

@@ -1,15 +1,39 @@
 """The settings of one trial."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
+from pydantic import BeforeValidator
+
+from eartune.data_io.errors import suggestion
+from eartune.features.augmentation.copies import KINDS
 from eartune.features.parameters import Parameter
 from eartune.features.preprocessing import preprocessing_parameters
 from eartune.models.family import find_family
 
 Sets = tuple[str, ...]
 """Feature sets that a model reads side by side."""
+NO_AUGMENTATION = "none"
+
+
+def _joined_kinds(given: Any) -> str:
+    """Kinds of augmentation in one spelling and order, however they were listed.
+
+    >>> _joined_kinds("Noise, room"), _joined_kinds(["room", "noise"])
+    ('room+noise', 'room+noise')
+    """
+    text = "+".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    names = set(re.findall(r"[^\s+,]+", text.lower())) - {NO_AUGMENTATION}
+    if unknown := sorted(names.difference(KINDS)):
+        raise ValueError(f"{unknown[0]} is no kind of augmentation{suggestion(unknown[0], KINDS)}")
+    return "+".join(kind for kind in KINDS if kind in names) or NO_AUGMENTATION
+
+
+AugmentationKinds = Annotated[str, BeforeValidator(_joined_kinds)]
+AUGMENT = Parameter(AugmentationKinds, (NO_AUGMENTATION,))
+"""Which copies a trial trains on. Only the trials of a study that augments have this parameter."""
 
 
 class Recipe(NamedTuple):

@@ -1,7 +1,7 @@
 """What a search's trials are given: features, labels and folds, and never a test example."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -25,6 +25,31 @@ class TrainingSet:
     """A number for each example's speaker. Without speakers, each example has its own."""
     folds: Sequence[tuple[Indices, Indices]]
     """The examples that each fold trains on, and those that it is scored on."""
+    copies: Mapping[str, Sequence[Features]] = field(default_factory=dict)
+    """For each value of the parameter `augment`, degraded copies of the examples to train on."""
+    degraded: int = 0
+    """How many examples, at the end, are degraded copies that are only scored."""
+
+    @property
+    def originals(self) -> Indices:
+        """The examples that are not degraded copies."""
+        return np.arange(len(self.labels) - self.degraded)
+
+    def also_scored_on(self, copy: Features) -> Self:
+        """With each fold also scored on this copy of its dev examples."""
+        count = len(self.labels)
+        return replace(
+            self,
+            features=Features.concatenate([self.features, copy]),
+            labels=np.concatenate([self.labels, self.labels]),
+            groups=np.concatenate([self.groups, self.groups]),
+            folds=[(train, np.concatenate([dev, dev + count])) for train, dev in self.folds],
+            degraded=count,
+        )
+
+    def versions(self, kinds: str | None) -> list[Features]:
+        """The examples' features, followed by those of their copies with these kinds."""
+        return [self.features, *self.copies.get(kinds or "", ())]
 
     @property
     def dev(self) -> Indices:
@@ -75,7 +100,7 @@ class SearchData:
     def undivided(self) -> Self:
         """With one fold, which trains on every example. Its dev scores mean nothing."""
         corpora = [
-            replace(corpus, folds=[(np.arange(len(corpus.labels)), corpus.folds[0][1])])
+            replace(corpus, folds=[(corpus.originals, corpus.folds[0][1])])
             for corpus in self.corpora
         ]
         return replace(self, corpora=corpora)

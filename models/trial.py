@@ -92,7 +92,7 @@ def _solve_all_folds(
 ) -> _Fitted:
     """One model of all training examples, scored by the models that each leave a fold out."""
     prepared = prepare_fold(data, recipe, None)
-    left_out = [_left_out(data, fold) for fold in range(data.fold_count)]
+    left_out = [_left_out(data, recipe, fold) for fold in range(data.fold_count)]
     dev_inputs = [
         [
             preprocess(corpus.features.take(corpus.folds[fold][1]))
@@ -115,12 +115,12 @@ def _solve_all_folds(
     return _Fitted(best, prepared.preprocessors, best_of_others(data, scored, options))
 
 
-def _left_out(data: SearchData, fold: int) -> Indices:
-    """The places, among all corpora's training examples, of those that this fold must not see."""
-    is_unseen = [
-        ~np.isin(rows, corpus.folds[fold][0])
-        for corpus, rows in zip(data.corpora, all_training_rows(data), strict=True)
-    ]
+def _left_out(data: SearchData, recipe: Recipe, fold: int) -> Indices:
+    """The places of what a fold may not see, among all training examples and their copies."""
+    is_unseen = []
+    for corpus, rows in zip(data.corpora, all_training_rows(data), strict=True):
+        versions = corpus.versions(recipe.params.get("augment"))
+        is_unseen += [~np.isin(rows, corpus.folds[fold][0])] * len(versions)
     return np.flatnonzero(np.concatenate(is_unseen))
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
-from eartune.features.extraction import Extraction
 from eartune.search.engine.launches import only_one
 from eartune.search.executors.extraction import finish
 from eartune.search.executors.workers import Scheduler, open_workers, warm_up
@@ -19,7 +18,6 @@ from eartune.search.experiments.cross_validation import CrossValidation
 from eartune.search.experiments.experiment import (
     Experiment,
     Row,
-    Table,
     choices,
     predictions,
     warnings_of,
@@ -29,7 +27,9 @@ from eartune.search.experiments.selection import Selection
 from eartune.search.experiments.writing import check_output, write_findings
 from eartune.search.messages.failures import explained
 from eartune.search.messages.progress import say
+from eartune.search.report.page import Table
 from eartune.search.storage.home import Home, file_name
+from eartune.search.study.features import StudyExtraction
 from eartune.search.study.plan import StudyLike, digest, make_plan
 from eartune.search.tracking.runs import Tracker
 
@@ -102,7 +102,7 @@ def run_experiment(
     if options.trials:
         plan = replace(plan, study=plan.study.model_copy(update={"trials": options.trials}))
     experiment = KINDS[kind](plan, options)
-    extraction = Extraction(plan.corpora, plan.frontend)
+    extraction = StudyExtraction(plan, experiment.trained_rows())
     for findings_of_corpus in plan.findings.values():
         for finding in findings_of_corpus:
             say(f"Note: {finding.message}")
@@ -126,12 +126,12 @@ def run_experiment(
         with tracker.closing():
             taken = options.model_dump(include=set(experiment.takes), exclude_none=True)
             tracker.log(tracker.run_id, params=taken, tags={"experiment": kind})
-            features = finish(extraction) if computation.missing else []
+            features = extraction.by_corpus(finish(extraction)) if computation.missing else []
             results = computation.run(tracker, pool, features)
             findings = experiment.findings(results)
             findings = replace(findings, notes=[*findings.notes, *warnings_of(results)])
             tables = [*findings.tables, choices(results)]
-            main = Table("results", "Results", findings.rows)
+            main = Table("results", findings.rows, "Results")
             files = write_findings(
                 f"{name}: {kind}", findings, [main, *tables], predictions(plan, results), folder
             )

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import optuna
 
 from eartune.data_io.errors import InputError
-from eartune.features.extraction import Extraction
 from eartune.models.pruning import Curve, Pruner
 from eartune.models.recipe import Recipe
 from eartune.models.search_data import SearchData
@@ -27,6 +25,7 @@ from eartune.search.messages.failures import explained
 from eartune.search.messages.progress import progress
 from eartune.search.storage.home import Home
 from eartune.search.study.changes import as_begun
+from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import Plan, make_plan
 from eartune.search.study.settings import Study
 
@@ -160,22 +159,22 @@ def _plan(stored: optuna.Study, home: Home) -> Plan:
     old_home = record["home"]
     corpora = {name: moved(source, old_home, home) for name, source in study.corpora.items()}
     select = study.select and home.follow(study.select, old_home)
-    now = {"corpora": corpora, "select": select, "folds": record["settings"]["folds"]}
+    augment = study.augment
+    if augment and augment.noises:
+        augment = augment.model_copy(update={"noises": home.follow(augment.noises, old_home)})
+    now = {
+        "corpora": corpora,
+        "augment": augment,
+        "select": select,
+        "folds": record["settings"]["folds"],
+    }
     plan = make_plan(study.model_copy(update=now), home, lambda _: "format" not in record)
     return as_begun(plan, record, "Undo that to run its trials again.")
 
 
 def _search_data(plan: Plan, recipe: Recipe, pool: Workers) -> SearchData:
-    """Only this trial's feature sets are extracted, and only for train and dev."""
-    plan_of_trial = replace(plan, frontend=plan.frontend.only(recipe.features))
-    corpora, folds_by_corpus = [], []
-    for corpus, folds in zip(plan.corpora, plan.folds, strict=True):
-        rows = np.unique(np.concatenate([part for fold in folds for part in fold]))
-        corpora.append(corpus.take(rows))
-        folds_by_corpus.append(
-            [(rows.searchsorted(train), rows.searchsorted(dev)) for train, dev in folds]
-        )
-    extraction = Extraction(corpora, plan_of_trial.frontend)
+    """Only this trial's feature sets are extracted."""
+    plan = replace(plan, frontend=plan.frontend.only(recipe.features))
+    extraction = StudyExtraction(plan)
     extraction.start(pool.executor)
-    training_sets = map(plan.training_set, corpora, finish(extraction), folds_by_corpus)
-    return plan_of_trial.search_data(list(training_sets))
+    return plan.search_data(training_sets(plan, extraction.by_corpus(finish(extraction))))

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import EartuneError, InputError
-from eartune.features.extraction import Extraction
 from eartune.search.engine.checkpoints import FolderCheckpoints
 from eartune.search.engine.launches import only_one
 from eartune.search.engine.loop import curve_folder, run_searches
@@ -25,6 +24,7 @@ from eartune.search.registry.registration import register_winners
 from eartune.search.registry.versions import Registered, Registry
 from eartune.search.storage.home import Home
 from eartune.search.storage.journals import writing_ahead
+from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import Plan, StudyLike, digest, make_plan
 from eartune.search.study.settings import MAX_TRIALS
 from eartune.search.tracking.runs import Tracker
@@ -112,7 +112,7 @@ def run_study(
         open_study(plan) as stored,
     ):
         plan = stored.plan
-        extraction = Extraction(plan.corpora, plan.frontend)
+        extraction = StudyExtraction(plan)
         for findings in plan.findings.values():
             for finding in findings:
                 say(f"Note: {finding.message}")
@@ -126,7 +126,7 @@ def run_study(
             _describe(plan, tracker)
             if store.finished:
                 _repair_versions(plan)
-            corpora = list(map(plan.training_set, plan.corpora, finish(extraction), plan.folds))
+            corpora = training_sets(plan, extraction.by_corpus(finish(extraction)))
             checkpoints = FolderCheckpoints(plan, stored.id)
             search = Search(
                 plan.study.name,

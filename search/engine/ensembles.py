@@ -11,7 +11,7 @@ from eartune.models.blending import blend, choose_shares
 from eartune.models.classifier import Classifier
 from eartune.models.cross_fitting import Masks, Predictions, cross_fitted, masked
 from eartune.models.member import Member
-from eartune.models.search_data import SearchData
+from eartune.models.search_data import SearchData, TrainingSet
 from eartune.search.engine.checkpoints import Checkpoints
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.study.settings import KEPT_CHECKPOINTS
@@ -29,6 +29,10 @@ class Winner:
     predictions: Mapping[str, Floats]
     """For each corpus's dev examples. They are the predictions behind `dev`."""
     dev: float
+
+    def clean_predictions(self, corpus: TrainingSet) -> Floats:
+        """The predictions for a corpus's dev examples, without those for degraded copies."""
+        return self.predictions[corpus.name][np.isin(corpus.dev, corpus.originals)]
 
 
 def shortlist(trials: Iterable[Trial], *, is_auto: bool) -> list[Trial]:

@@ -45,6 +45,7 @@ class Sampler:
     ) -> None:
         self._space = space
         self._seed = seed
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._memory = _BoundedHistory()
         self._study = optuna.create_study(storage=self._memory, direction="maximize")
         self._next_number = len(history)

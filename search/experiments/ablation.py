@@ -12,12 +12,11 @@ from eartune.search.experiments.experiment import (
     Experiment,
     Findings,
     Row,
-    Table,
     notes_on,
     scores,
 )
 from eartune.search.experiments.folding import require_test_parts
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 
 
 class Ablation(Experiment):
@@ -72,8 +71,8 @@ class Ablation(Experiment):
             "difference in the study's metric, does not."
         )
         tables = [
-            Table("mcnemar", "Cells compared on test", tests),
-            Table("classes", "Each class", by_class),
+            Table("mcnemar", tests, "Cells compared on test"),
+            Table("classes", by_class, "Each class"),
         ]
         return Findings(rows, method, plots, [table for table in tables if table.rows], notes)
 

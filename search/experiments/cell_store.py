@@ -42,6 +42,7 @@ class CellStore:
             "study": plan.study.model_dump(include=STUDY_KEYS),
             "classes": plan.classes,
             "columns": [sorted(plan.select or ()), plan.frontend.table],
+            "copies": plan.copy_settings,
             "libraries": versions(),
             "extractors": [self._extractors.get(name) for name in space.sets],
             "families": [code_digest(type(find_family(name))) for name in space.features],

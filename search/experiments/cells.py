@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from eartune.data_io.corpus import Indices
-from eartune.features.extraction import Features
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.search_data import SearchData
 from eartune.search.experiments.conclusions import Arrays, Conclude, HeldOut, Predict
 from eartune.search.study.corpora import Folds
+from eartune.search.study.features import CorpusFeatures, training_set
 from eartune.search.study.plan import Plan
 from eartune.search.study.space import Space
 
@@ -39,21 +39,23 @@ class Cell:
         """How many examples its first fold trains on."""
         return sum(len(folds[0][0]) for folds in self.training.values())
 
-    def search_data(self, plan: Plan, features: Sequence[Features]) -> SearchData:
+    def search_data(self, plan: Plan, features: Sequence[CorpusFeatures]) -> SearchData:
         """What the cell's trials are given."""
         corpora = [
-            plan.training_set(plan.corpora[index], features[index], folds)
+            training_set(plan, index, features[index], folds)
             for index, folds in self.training.items()
         ]
         return replace(plan.search_data(corpora), target=self.target)
 
-    def held_out(self, plan: Plan, features: Sequence[Features]) -> dict[str, HeldOut]:
+    def held_out(self, plan: Plan, features: Sequence[CorpusFeatures]) -> dict[str, HeldOut]:
         """What the cell's winner is given, by corpus."""
         held_out = {}
         for index, rows in self.held.items():
             is_seen = index in self.training
-            unlabelled = None if is_seen else features[index].take(plan.splits[index].train)
-            held_out[plan.corpora[index].name] = HeldOut(features[index].take(rows), unlabelled)
+            unlabelled = None if is_seen else features[index].clean.take(plan.splits[index].train)
+            held_out[plan.corpora[index].name] = HeldOut(
+                features[index].clean.take(rows), unlabelled
+            )
         return held_out
 
 

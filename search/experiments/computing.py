@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from eartune.data_io.errors import EartuneError
-from eartune.features.extraction import Features
 from eartune.models.recipe import Recipe
 from eartune.models.trial import trial_seed
 from eartune.search.engine.checkpoints import MemoryCheckpoints
@@ -22,6 +21,7 @@ from eartune.search.experiments.cells import Cell, CellResult, evaluation
 from eartune.search.experiments.conclusions import Conclusion, Predict, WinningTrial
 from eartune.search.messages.progress import progress, say
 from eartune.search.storage.journals import writing_ahead
+from eartune.search.study.features import CorpusFeatures
 from eartune.search.study.plan import Plan, digest
 from eartune.search.tracking.runs import Measurement, Tracker
 
@@ -56,7 +56,7 @@ class Computation:
         self._earlier_runs: dict[str, Any] = {}
 
     def run(
-        self, tracker: Tracker, workers: Workers, features: Sequence[Features]
+        self, tracker: Tracker, workers: Workers, features: Sequence[CorpusFeatures]
     ) -> dict[Cell, CellResult]:
         """Every cell's result. `features` are needed only if cells are `missing`."""
         self._earlier_runs = {run.data.tags["cell"]: run for run in tracker.children()}
@@ -90,7 +90,7 @@ class Computation:
         return {cell: self._results[key] for cell, key in self._keys.items()}
 
     def _searches(
-        self, tracker: Tracker, writer: Writer, features: Sequence[Features]
+        self, tracker: Tracker, writer: Writer, features: Sequence[CorpusFeatures]
     ) -> Iterator[Search]:
         study = self._plan.study
         # The largest cells come first, so that the workers finish together.
@@ -113,7 +113,9 @@ class Computation:
             self._open[search] = opened
             yield search
 
-    def _conclude(self, search: Search, workers: Workers, features: Sequence[Features]) -> None:
+    def _conclude(
+        self, search: Search, workers: Workers, features: Sequence[CorpusFeatures]
+    ) -> None:
         """Have a worker predict the held-out examples with the winner of a search."""
         opened = self._open[search]
         cell = self._cells[opened.key]
@@ -198,7 +200,7 @@ class Computation:
 
 
 def _result(search: Search, winner: Winner, conclusion: Conclusion) -> CellResult:
-    dev = {f"dev/{corpus}": predictions for corpus, predictions in winner.predictions.items()}
+    dev = {f"dev/{corpus.name}": winner.clean_predictions(corpus) for corpus in search.data.corpora}
     warnings = [conclusion.warning, *(trial.warning for trial in winner.trials)]
     return CellResult(
         winner.trials[0].params,

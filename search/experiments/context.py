@@ -11,14 +11,13 @@ from eartune.search.experiments.experiment import (
     Experiment,
     Findings,
     Row,
-    Table,
     among,
     scores,
     with_domain,
     with_mixup,
 )
 from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 from eartune.search.study.space import Space
 
 Point = tuple[str, float]
@@ -96,7 +95,7 @@ class Context(Experiment):
             "corpus's own training speakers. The t-tests pair the folds' UARs; they are two-sided "
             "and not corrected for their number."
         )
-        tables = [Table("t-tests", "Paired t-tests", tests), Table("folds", "Each fold", by_fold)]
+        tables = [Table("t-tests", tests, "Paired t-tests"), Table("folds", by_fold, "Each fold")]
         return Findings(rows, method, plots, [table for table in tables if table.rows], notes)
 
 

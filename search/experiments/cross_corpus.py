@@ -10,14 +10,13 @@ from eartune.search.experiments.experiment import (
     Experiment,
     Findings,
     Row,
-    Table,
     among,
     notes_on,
     scores,
     with_mixup,
 )
 from eartune.search.experiments.folding import require_test_parts
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 
 SCHEMES = {
     "inverse-loco": "Inverse LOCO: test UAR after training on one corpus, which is framed.",
@@ -72,7 +71,7 @@ class CrossCorpus(Experiment):
             "every corpus's test part. An unseen corpus is normalised on its own training part, "
             "without its labels."
         )
-        return Findings(rows, method, plots, [Table("means", "Means", _means(rows))], notes)
+        return Findings(rows, method, plots, [Table("means", _means(rows), "Means")], notes)
 
 
 def _means(rows: list[Row]) -> list[Row]:

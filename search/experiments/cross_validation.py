@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from eartune.search.experiments import drawing
 from eartune.search.experiments.cells import Cell, Results, evaluation
 from eartune.search.experiments.conclusions import Predict
-from eartune.search.experiments.experiment import Experiment, Findings, Row, Table, scores
+from eartune.search.experiments.experiment import Experiment, Findings, Row, scores
 from eartune.search.experiments.folding import (
     fold_notes,
     inner_folds,
@@ -14,7 +14,7 @@ from eartune.search.experiments.folding import (
     pooled,
 )
 from eartune.search.report import figures
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 
 
 class CrossValidation(Experiment):
@@ -61,5 +61,5 @@ class CrossValidation(Experiment):
             "predictions. Each fold chose its hyperparameters, epochs and scalers on its own "
             "training speakers."
         )
-        tables = [Table("folds", "Each fold", by_fold), Table("classes", "Each class", by_class)]
+        tables = [Table("folds", by_fold, "Each fold"), Table("classes", by_class, "Each class")]
         return Findings(rows, method, plots, tables, notes)

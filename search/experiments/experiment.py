@@ -5,17 +5,19 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
+from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.evaluation.predictions import prediction_table
 from eartune.search.experiments.cells import Cell, Results, evaluation
 from eartune.search.experiments.options import Options
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 from eartune.search.storage.home import file_name
 from eartune.search.study.corpora import guard_folds
 from eartune.search.study.plan import Plan
@@ -23,15 +25,6 @@ from eartune.search.study.space import Space
 
 PAPER_MIXUP_K = 2
 Row = dict[str, Any]
-
-
-class Table(NamedTuple):
-    name: str
-    """Of its CSV file."""
-    title: str
-    rows: Sequence[Row]
-    columns: Sequence[str] | None = None
-    """For a table that may have no rows."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,14 @@ class Experiment(ABC):
 
     @abstractmethod
     def findings(self, results: Results) -> Findings: ...
+
+    def trained_rows(self) -> list[Indices]:
+        """For each corpus, the rows that some cell trains or tunes on."""
+        is_used = [np.zeros(len(corpus), np.bool_) for corpus in self.plan.corpora]
+        for cell in self.cells:
+            for index, folds in cell.training.items():
+                is_used[index][np.concatenate(folds[0])] = True
+        return list(map(np.flatnonzero, is_used))
 
     def stem(self, index: int) -> str:
         """A corpus's name as part of a file's, which no other corpus shares in any letter case."""
@@ -113,7 +114,7 @@ def choices(results: Results) -> Table:
         cell.facts | {"dev": result.dev, "seconds": result.seconds} | result.params
         for cell, result in results.items()
     ]
-    return Table("cells", "What each cell chose on its own training speakers", rows)
+    return Table("cells", rows, "What each cell chose on its own training speakers")
 
 
 def predictions(plan: Plan, results: Results) -> pd.DataFrame:

@@ -15,13 +15,12 @@ from eartune.search.experiments.experiment import (
     Experiment,
     Findings,
     Row,
-    Table,
     scores,
     with_domain,
     with_mixup,
 )
 from eartune.search.experiments.folding import fold_notes, inner_folds, outer_folds, pool, pooled
-from eartune.search.report.page import Plot
+from eartune.search.report.page import Plot, Table
 from eartune.search.study.space import Space
 
 MOST_PAIRED = 5
@@ -96,7 +95,7 @@ class Selection(Experiment):
         )
         caption = "Pooled UAR, with its 95% interval, as features are dropped."
         plots = [Plot("elimination", drawing.elimination(rows, best), caption)]
-        tables = [Table("best", "Each corpus's best set", best), *self._sets(kept)]
+        tables = [Table("best", best, "Each corpus's best set"), *self._sets(kept)]
         return Findings(rows, method, plots, tables, notes)
 
     def _sets(self, kept: Mapping[int, list[str]]) -> Iterator[Table]:
@@ -114,9 +113,9 @@ class Selection(Experiment):
                 counts.append({"corpora": corpora, "features": len(names), "file": file})
             if filed:
                 stem = self._file(group).removesuffix(".csv")
-                files.append(Table(stem, f"The features of {corpora}", names, ["feature"]))
+                files.append(Table(stem, names, f"The features of {corpora}", columns=["feature"]))
         if counts:
-            yield Table("intersections", "Features that the sets share", counts)
+            yield Table("intersections", counts, "Features that the sets share")
         yield from files
 
     def _file(self, group: Sequence[int]) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 from eartune.data_io.errors import InputError
 from eartune.data_io.files import atomic
 from eartune.data_io.tables.table import write_csv
-from eartune.search.experiments.experiment import Findings, Table
+from eartune.search.experiments.experiment import Findings
 from eartune.search.report import page
 
 LISTING = "experiment.json"
@@ -27,13 +27,14 @@ def check_output(folder: Path) -> Path:
 
 
 def write_findings(
-    title: str, findings: Findings, tables: Sequence[Table], predictions: pd.DataFrame, folder: Path
+    title: str,
+    findings: Findings,
+    tables: Sequence[page.Table],
+    predictions: pd.DataFrame,
+    folder: Path,
 ) -> list[Path]:
     """The files written, the page last. Those of an earlier experiment there are removed."""
-    main, *others = (
-        page.Table(table.name, pd.DataFrame(table.rows, columns=table.columns), table.title)
-        for table in tables
-    )
+    main, *others = tables
     notes = [page.Note(note) for note in findings.notes]
     sections = [
         page.Section("Results", [findings.method, *findings.plots, main, *notes]),

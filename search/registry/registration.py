@@ -56,11 +56,12 @@ def _assembled(
     parts = [checkpoints.load(trial.number, examples.name) for trial in winner.trials]
     classifier = join(parts, winner.dev, winner.shares)
     has_speakers = plan.corpora[index].unit != "example"
-    speakers = examples.groups.astype(str) if has_speakers else np.full(len(examples.groups), "")
+    rows = examples.originals
+    speakers = examples.groups[rows].astype(str) if has_speakers else np.full(len(rows), "")
     return replace(
         classifier,
-        dev_probabilities=winner.predictions[examples.name],
-        familiarity=fit_familiarity(examples.features, speakers, classifier.frontend),
+        dev_probabilities=winner.clean_predictions(examples),
+        familiarity=fit_familiarity(examples.features.take(rows), speakers, classifier.frontend),
     )
 
 
@@ -94,6 +95,9 @@ def _version_tags(plan: Plan, index: int, study_id: str, winner: Winner) -> dict
     identity = f"{study_id}/{numbers}"
     if len(set(winner.shares)) > 1:
         identity += "/" + "+".join(f"{share:g}" for share in winner.shares)
+    dev_examples = plan.fingerprint(index, 1)
+    if plan.dev_augmentation:
+        dev_examples += f" and copies with {'+'.join(plan.dev_augmentation.kinds)}"
     return {
         "checkpoint": identity,
         "study": plan.study.name,
@@ -103,6 +107,6 @@ def _version_tags(plan: Plan, index: int, study_id: str, winner: Winner) -> dict
         "metric": plan.study.metric,
         "folds": str(plan.fold_count),
         "classes": json.dumps(plan.classes, ensure_ascii=False)[:LONGEST_TAG],
-        "dev_examples": plan.fingerprint(index, 1),
+        "dev_examples": dev_examples,
         "dev": repr(winner.dev),
     }

@@ -37,6 +37,7 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         "feature_columns": plan.frontend.table,
         "select": plan.select and f"{len(plan.select)} features ({digest(sorted(plan.select))})",
         "space": plan.space.describe(defaults=False),
+        "augment": plan.copy_settings,
     }
     return json.loads(json.dumps(settings))
 
@@ -76,6 +77,8 @@ def _with_stored_defaults(
             continue
         key = settings_key(plan.study, name)
         stated = {*plan.study.extractors.get(key, ()), *earlier_study["extractors"].get(key, ())}
+        if "trim" in plan.study.model_fields_set:
+            stated.add("trim")
         for setting, value in earlier_sets.get(name, {}).items():
             if setting not in stated:
                 sets[name][setting] = value

@@ -45,7 +45,9 @@ def frontend_of(
         key = settings_key(study, name)
         used.add(key)
         try:
-            extractor = extractor_class(name)(**study.extractors.get(key, {}))
+            extractor = extractor_class(name)(
+                **{"trim": study.trim} | study.extractors.get(key, {})
+            )
             sets[name] = extractor.for_space(space.stated_anywhere).model_dump(mode="json")
         except ValidationError as error:
             problems.extend(_complaints(error, name, key, known=problems))
@@ -54,6 +56,10 @@ def frontend_of(
     if not corpora:
         return Frontend(sets=sets)
     first = corpora[0]
+    if space.augmentations and all(name in WITHOUT_AUDIO for name in sets):
+        problems.append(
+            ("augment", "degrades audio, but the study's features do not come from audio")
+        )
     table = tuple(first.values.columns) if "table" in sets else ()
     return Frontend(sets=sets, table=table, sides=2 if first.unit == "dialogue" else 1)
 

@@ -5,19 +5,20 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
+from typing import Any
 
 from eartune.data_io.checks.findings import Finding, check_corpora
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, raise_problems
 from eartune.data_io.splits.parts import Split
-from eartune.features.extraction import Features
+from eartune.features.augmentation.copies import Augmentation
+from eartune.features.augmentation.noise import NoiseFolder
 from eartune.features.sets import Frontend
+from eartune.models.recipe import NO_AUGMENTATION
 from eartune.models.search_data import SearchData, TrainingSet
 from eartune.models.tasks.task import Task
 from eartune.search.storage.home import Home
+from eartune.search.study.augmentation import Augment
 from eartune.search.study.corpora import Folds, folds_of, most_search_folds, read_and_split
 from eartune.search.study.frontend import default_features, frontend_of, read_selection
 from eartune.search.study.settings import Problems, Study, read_study
@@ -27,6 +28,8 @@ from eartune.search.study.space_reading import space_of
 StudyLike = Study | str | Path
 DEFAULT_FOLDS = 5
 SMALL_CORPUS = 3000
+DEV_COPY_SEED = 1000
+"""No copy that is trained on has this seed."""
 
 
 @dataclass(frozen=True)
@@ -70,19 +73,40 @@ class Plan:
         """For each corpus, the rows that each fold trains on and is scored on."""
         return folds_of(self.corpora, self.splits, self.fold_count)
 
-    def training_set(self, corpus: Corpus, features: Features, folds: Folds) -> TrainingSet:
-        """Just those of the corpus's examples that these folds name."""
-        rows = pd.unique(np.concatenate([part for fold in folds for part in fold]))
-        place = np.empty(len(corpus), np.intp)
-        place[rows] = np.arange(len(rows))
-        speakers = corpus.examples["key" if corpus.unit == "example" else "group"].iloc[rows]
-        return TrainingSet(
-            corpus.name,
-            features.take(rows),
-            self.task.targets(corpus)[rows],
-            pd.factorize(speakers, sort=True)[0],
-            [(place[train], place[dev]) for train, dev in folds],
-        )
+    @cached_property
+    def augmentations(self) -> dict[str, list[Augmentation]]:
+        """For each choice of kinds, the copies of each clip that are trained on."""
+        seeds = range(self._augment.copies)
+        return {
+            kinds: [Augmentation(tuple(kinds.split("+")), seed, self._noises) for seed in seeds]
+            for kinds in self.space.augmentations
+        }
+
+    @cached_property
+    def dev_augmentation(self) -> Augmentation | None:
+        """The copy of each dev clip on which trials are scored too, if the study asks for that."""
+        if not self._augment.score or self._augment.kinds == NO_AUGMENTATION:
+            return None
+        return Augmentation(tuple(self._augment.kinds.split("+")), DEV_COPY_SEED, self._noises)
+
+    @property
+    def copy_settings(self) -> dict[str, Any] | None:
+        """All that decides the copies, apart from the kinds that trials choose among."""
+        if not (self.augmentations or self.dev_augmentation):
+            return None
+        return {
+            "copies": self._augment.copies,
+            "noises": self._noises and self._noises.digest,
+            "score": self.dev_augmentation and self._augment.kinds,
+        }
+
+    @property
+    def _augment(self) -> Augment:
+        return self.study.augment or Augment.model_validate({})
+
+    @cached_property
+    def _noises(self) -> NoiseFolder | None:
+        return NoiseFolder.read(self._augment.noises) if self._augment.noises else None
 
     def search_data(self, corpora: Sequence[TrainingSet]) -> SearchData:
         study = self.study

@@ -1,13 +1,31 @@
-"""The settings with which `model: auto` begins, cheapest first."""
+"""The settings with which `model: auto` begins. They did well on EmoDB and RAVDESS."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from eartune.models.recipe import Recipe, Sets
 
-Entry = tuple[str, dict[str, Any]]
+NETWORK_COLUMNS = ("learning_rate", "mixup_k", "mixup_alpha", "window", "width_1", "dropout")
 
-PORTFOLIO: list[Entry] = [("ridge", {})]
+
+def _network(model: str, *values: float | None, **others: Any) -> tuple[str, dict[str, Any]]:
+    named = zip(NETWORK_COLUMNS, values, strict=True)
+    return model, {name: value for name, value in named if value is not None} | others
+
+
+# The cheapest come first. What an entry leaves open is drawn at random.
+PORTFOLIO = [
+    ("ridge", {}),
+    _network("attention", 3e-3, 1, 0.4, 2.0, 128, 0.1, projection=128),
+    _network("dnn", 2e-3, 1, 0.4, None, 96, 0.2, depth=1),
+    _network("attention", 3e-3, 1, 2.0, 1.0, 128, 0.2, projection=128),
+    _network("attention", 5e-3, 1, 1.0, 4.0, 256, 0.1, projection=128),
+    _network("attention", 2e-3, 2, 1.0, 1.0, 256, 0.05, projection=128),
+    ("svm", {"C": 1e-3}),
+    _network("attention", 6e-3, 0, None, 2.0, 128, 0.2, projection=256),
+    _network("attention", 2e-3, 2, 0.5, 2.0, 128, 0.1, projection=256),
+    _network("lstm", 3e-3, 1, 0.4, 2.0, 64, 0.2, width_2=64),
+]
 
 
 def portfolio_for(features: Mapping[str, Sequence[Sets]]) -> Iterator[Recipe]:

@@ -23,6 +23,7 @@ from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.limits import MAX_STUDY_BYTES
 from eartune.data_io.tables.sheets import read_text
 from eartune.models.evaluation.scores import Metric
+from eartune.search.study.augmentation import Augment
 
 MAX_TRIALS = 1_000_000
 DEFAULT_TRIALS = 20
@@ -101,6 +102,8 @@ class Study(BaseModel):
     model: Words = ["svm"]
     features: Words | None = None
     extractors: dict[Annotated[str, BeforeValidator(plain)], dict[str, Any]] = {}
+    trim: bool = True
+    augment: Augment | None = None
     select: Path | None = None
     metric: Annotated[Metric, BeforeValidator(plain)] = "uar"
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
@@ -153,7 +156,10 @@ class Study(BaseModel):
         for settings in extractors.values():
             if "model" in settings and (beside := folder / str(settings["model"])).exists():
                 settings["model"] = str(beside)
-        paths = {"corpora": corpora, "select": select, "extractors": extractors}
+        augment = self.augment
+        if augment and augment.noises:
+            augment = augment.model_copy(update={"noises": folder / augment.noises.expanduser()})
+        paths = {"corpora": corpora, "select": select, "extractors": extractors, "augment": augment}
         return self.model_copy(update=paths)
 
 
@@ -234,10 +240,11 @@ def _lower_keys(settings: Any) -> Any:
 
 def _described(error: ValidationError) -> Iterator[tuple[str, str]]:
     for detail in error.errors():
-        where, key = ".".join(map(str, detail["loc"])), str((detail["loc"] or [""])[-1])
+        where = ".".join(map(str, detail["loc"]))
         if detail["type"] == "extra_forbidden":
-            known = Study.model_fields if len(detail["loc"]) == 1 else CorpusSource.model_fields
-            yield where, f"is not a known key{suggestion(key, known)}"
+            owners: dict[object, type[BaseModel]] = {"corpora": CorpusSource, "augment": Augment}
+            known = owners.get(detail["loc"][0], Study).model_fields
+            yield where, f"is not a known key{suggestion(str(detail['loc'][-1]), known)}"
         else:
             yield where, complaint(detail)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from eartune.features.parameters import Domain, Range, Value
-from eartune.models.recipe import Recipe, Sets, declared_parameters
+from eartune.models.recipe import NO_AUGMENTATION, Recipe, Sets, declared_parameters
 from eartune.search.study.portfolio import portfolio_for
 
 
@@ -26,6 +26,13 @@ class Space:
         """Every feature set that some trial may use."""
         names = [name for choices in self.features.values() for sets in choices for name in sets]
         return list(dict.fromkeys(names))
+
+    @property
+    def augmentations(self) -> list[str]:
+        """Every choice of kinds of augmentation that some trial may train with."""
+        choices = self.stated_anywhere.get("augment", ())
+        assert not isinstance(choices, Range)
+        return [str(kinds) for kinds in dict.fromkeys(choices) if kinds != NO_AUGMENTATION]
 
     @property
     def stated_anywhere(self) -> dict[str, Domain]:
@@ -128,6 +135,8 @@ class Space:
             else:
                 for layer in layers:
                     params[layer] = draw(prefix + layer, stated.get(layer, domain))
+        if "augment" in stated:
+            params["augment"] = draw(f"{prefix}augment", stated["augment"])
         return Recipe(model, sets, params)
 
     def _prefix(self, model: str) -> str:

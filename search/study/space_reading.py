@@ -9,7 +9,7 @@ from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Parameter
 from eartune.features.sets import kind_of
 from eartune.models.family import FAMILIES, find_family
-from eartune.models.recipe import Sets, declared_parameters
+from eartune.models.recipe import AUGMENT, NO_AUGMENTATION, Sets, declared_parameters
 from eartune.search.study.auto import auto_families
 from eartune.search.study.domains import read_domain
 from eartune.search.study.settings import AUTO, Problems, Study, complaint, key_name, plain
@@ -20,7 +20,12 @@ def space_of(study: Study, default_features: Sets | None, problems: Problems) ->
     """`default_features` are the corpus's own, for vector models. Faults go into `problems`."""
     given = {plain(key): value for key, value in study.space.items()}
     features = _feature_choices(study, given.pop("features", None), default_features, problems)
-    declared = {model: declared_parameters(model, choices) for model, choices in features.items()}
+    declared = {
+        model: declared_parameters(model, choices) | {"augment": AUGMENT}
+        for model, choices in features.items()
+    }
+    if study.augment and study.augment.kinds != NO_AUGMENTATION:
+        given = {"augment": study.augment.kinds} | given
     stated: dict[str, dict[str, Domain]] = {model: {} for model in features}
     if not features:
         return Space(features, stated)

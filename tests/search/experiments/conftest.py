@@ -10,11 +10,11 @@ import pytest
 import eartune
 from eartune.search.commands.experiment import KINDS
 from eartune.search.executors.base import Workers
-from eartune.search.executors.extraction import features_of
 from eartune.search.experiments.cell_store import CellStore
 from eartune.search.experiments.computing import Computation
 from eartune.search.experiments.options import Options
 from eartune.search.storage.home import Home
+from eartune.search.study.features import StudyExtraction
 from eartune.search.study.plan import make_plan
 from eartune.search.tracking.runs import Tracker
 
@@ -79,7 +79,8 @@ def solve(lay_out, shared_home):
         store = CellStore(plan)
         keys = {cell: store.key(cell) for cell in experiment.cells}
         tracker = Tracker(replace(plan, home=Home.at(shared_home)), uuid.uuid4().hex, kind)
-        features = features_of(plan.corpora, plan.frontend)
+        extraction = StudyExtraction(plan, experiment.trained_rows())
+        features = extraction.by_corpus(extraction.finish())
         workers = Workers(ThisProcess(), lambda: 1)
         results = Computation(plan, "test", keys).run(tracker, workers, features)
         findings = experiment.findings(results)
