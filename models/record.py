@@ -5,7 +5,6 @@ from typing import Any
 from pydantic import AliasChoices, BaseModel, Field
 
 from eartune.data_io.checks.findings import Finding
-from eartune.models.evaluation.scores import Metric
 
 
 class Record(BaseModel):
@@ -25,7 +24,7 @@ class Record(BaseModel):
     params: dict[str, Any]
     partners: dict[int, dict[str, Any]] = {}
     """In an ensemble, the other trials and their parameters."""
-    metric: Metric
+    metric: str
     dev: float
     folds: int
     unit: str

@@ -141,7 +141,7 @@ def run_experiment(
         kind,
         name,
         findings.rows,
-        {table.name: list(table.rows) for table in tables},
+        {table.name: [dict(row) for row in table.rows] for table in tables},
         list(findings.notes),
         files[-1],
         len(computation.missing),

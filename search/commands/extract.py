@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from eartune.features.extraction import Extraction
 from eartune.search.executors.extraction import finish
 from eartune.search.executors.workers import Scheduler, open_workers
 from eartune.search.messages.failures import explained
 from eartune.search.storage.home import Home
+from eartune.search.study.features import StudyExtraction
 from eartune.search.study.plan import StudyLike, make_plan
 
 
@@ -30,7 +30,7 @@ def extract(
         The number of `examples` in the study, and how many of them had to be `extracted`.
     """
     plan = make_plan(study, Home.at(home))
-    extraction = Extraction(plan.corpora, plan.frontend)
+    extraction = StudyExtraction(plan)
     with open_workers(workers, scheduler) as pool:
         extraction.start(pool.executor)
         finish(extraction)

@@ -21,8 +21,11 @@ from eartune.data_io.files import atomic
 from eartune.data_io.name_patterns import compile_pattern
 from eartune.data_io.tables.spelling import canonical
 from eartune.features.encoders.embeddings import Embeddings
+from eartune.search.executors.local import default_worker_count
 from eartune.search.messages.progress import say
+from eartune.search.study.augmentation import DEFAULT_COPIES
 from eartune.search.study.settings import Study
+from eartune.search.study.timing import suggested_time
 
 GENERIC_STEMS = {"manifest", "labels", "metadata", "data", "train", "all", "list"}
 _SHOWN_SPEAKERS = 5
@@ -156,13 +159,18 @@ def draft_study(
         suggested_pattern=offered.pattern if offered else None,
         notes=notes,
     )
+    features = None
+    copies = 0
+    if read.examples["clips"].iloc[0]:
+        features = "embeddings" if embeddings and not Embeddings.missing_modules() else "compare"
+        copies = DEFAULT_COPIES
     text = _render(
         draft=draft,
         task=task,
         settings=_as_written(settings, output.parent),
         found=found,
-        embeddings=embeddings and not Embeddings.missing_modules(),
-        has_audio=bool(read.examples["clips"].iloc[0]),
+        features=features,
+        seconds=suggested_time(read, features, copies, default_worker_count()),
     )
     with atomic(output) as temporary:
         temporary.write_text(text, "utf-8")

@@ -168,7 +168,8 @@ def _plan(stored: optuna.Study, home: Home) -> Plan:
         "select": select,
         "folds": record["settings"]["folds"],
     }
-    plan = make_plan(study.model_copy(update=now), home, lambda _: "format" not in record)
+    format_1_classes = None if "format" in record else record["settings"]["classes"]
+    plan = make_plan(study.model_copy(update=now), home, lambda _: format_1_classes)
     return as_begun(plan, record, "Undo that to run its trials again.")
 
 

@@ -12,7 +12,7 @@ from eartune.search.engine.checkpoints import FolderCheckpoints
 from eartune.search.engine.launches import only_one
 from eartune.search.engine.loop import curve_folder, run_searches
 from eartune.search.engine.search import Budget, Search
-from eartune.search.engine.studies import has_format_1, open_study
+from eartune.search.engine.studies import format_1_classes, open_study
 from eartune.search.engine.trial_store import Trial, count_states, ranked
 from eartune.search.engine.writer import open_writer
 from eartune.search.executors.base import Workers
@@ -27,6 +27,7 @@ from eartune.search.storage.journals import writing_ahead
 from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import Plan, StudyLike, digest, make_plan
 from eartune.search.study.settings import MAX_TRIALS
+from eartune.search.study.timing import forecast
 from eartune.search.tracking.runs import Tracker
 from eartune.search.tracking.views import save_view
 
@@ -99,7 +100,7 @@ def run_study(
     if trials is not None and not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"trials should be from 1 to {MAX_TRIALS}, not {trials}")
     place = Home.at(home)
-    plan = make_plan(study, place, partial(has_format_1, home=place))
+    plan = make_plan(study, place, partial(format_1_classes, home=place))
     budget = Budget(
         started,
         trials=trials or plan.study.trial_limit,
@@ -118,6 +119,8 @@ def run_study(
                 say(f"Note: {finding.message}")
         extraction.start(pool.executor)
         store = stored.launch()
+        if plan.study.time and not store.finished:
+            say(forecast(plan, extraction.cpu_seconds, pool.count()))
         # The workers extract and import while this process imports MLflow.
         for _ in range(int(min(pool.count(), budget.trials - len(store.finished)))):
             pool.executor.submit(warm_up, list(plan.space.features))

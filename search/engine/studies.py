@@ -19,10 +19,12 @@ STUDY_FORMAT = 2
 HOW_TO_GO_ON = "Undo that to resume it, or give this study another `name`."
 
 
-def has_format_1(study: Study, home: Home) -> bool:
-    """Whether a study of this name was begun by release 0.1.0, which recorded no format."""
+def format_1_classes(study: Study, home: Home) -> list[str] | None:
+    """The classes of the stored study of this name, if it is of format 1, which went unmarked."""
     stored = stored_studies(home, study.storage).get(study.name)
-    return stored is not None and "format" not in stored.user_attrs[ATTRIBUTE]
+    if stored is None or "format" in stored.user_attrs[ATTRIBUTE]:
+        return None
+    return stored.user_attrs[ATTRIBUTE]["settings"]["classes"]
 
 
 @contextmanager

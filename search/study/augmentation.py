@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from eartune.models.recipe import NO_AUGMENTATION, AugmentationKinds
 
+DEFAULT_COPIES = 2
 USUAL_KINDS = "noise+room+channel+level"
 
 
@@ -17,7 +18,7 @@ class Augment(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kinds: AugmentationKinds = Field(USUAL_KINDS, validate_default=True)
-    copies: int = Field(2, ge=1, le=20)
+    copies: int = Field(DEFAULT_COPIES, ge=1, le=20)
     """How many degraded copies of each clip are trained on."""
     noises: Path | None = None
     """A folder of the user's recordings of noise, in place of generated noise."""

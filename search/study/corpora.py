@@ -26,31 +26,33 @@ Folds = Sequence[Fold]
 
 
 def read_and_split(
-    study: Study, home: Home, *, first_release: bool = False
+    study: Study, home: Home, format_1_classes: Sequence[str] | None = None
 ) -> tuple[Task, list[Corpus], list[Split]]:
     """The study's task, its corpora and their splits, or one error with all their problems.
 
     The home remembers each split, so that no speaker changes part when a file is edited. A study
-    that the `first_release` began keeps the splits that it made for each corpus alone.
+    that was begun in format 1 gives the classes that it had. It keeps those, even if they look like
+    measurements or placeholders, and it keeps the splits that it made for each corpus alone.
     """
     errors = []
     corpora = []
     for name, source in study.corpora.items():
         try:
-            corpus = read(name, source, study.classes)
+            corpus = read(name, source, study.classes, known_classes=format_1_classes or ())
             corpora.append(with_known_spellings(corpus, split_memory(home, name).speakers))
         except InputError as error:
             errors.append(str(error))
     if errors:
         raise InputError("\n".join(errors))
-    task, corpora = Classification.from_corpora(corpora, study.classes)
+    task, corpora = Classification.from_corpora(corpora, study.classes or format_1_classes)
 
     strata = [task.strata(corpus) for corpus in corpora]
     home.create()
     with home.lock("splits"):
         stored = {name: home.read(_memory_file(name)) for name in study.corpora}
         memories = [SplitMemory.from_dict(content) for content in stored.values()]
-        split = split_as_first_release if first_release else split_corpora
+        is_split_alone = format_1_classes and len(corpora) > 1
+        split = split_as_first_release if is_split_alone else split_corpora
         splits = split(corpora, list(study.corpora.values()), strata, memories)
         for name, memory in zip(stored, memories, strict=True):
             if memory.to_dict() != stored[name]:

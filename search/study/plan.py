@@ -126,11 +126,13 @@ def digest(texts: Iterable[str]) -> str:
 
 
 def make_plan(
-    study: StudyLike, home: Home, has_format_1: Callable[[Study], bool] = lambda study: False
+    study: StudyLike,
+    home: Home,
+    format_1_classes: Callable[[Study], list[str] | None] = lambda study: None,
 ) -> Plan:
     """Read the study and its corpora. All their problems are raised as one `InputError`.
 
-    A study that was begun in format 1 split each of its corpora alone, and keeps those splits.
+    `format_1_classes` looks up whether the study was begun in format 1, and with which classes.
     """
     problems: Problems = []
     if isinstance(study, Study):
@@ -144,8 +146,7 @@ def make_plan(
     errors: list[str] = []
     corpora: list[Corpus] = []
     try:
-        split_alone = len(study.corpora) > 1 and has_format_1(study)
-        task, corpora, splits = read_and_split(study, home, first_release=split_alone)
+        task, corpora, splits = read_and_split(study, home, format_1_classes(study))
     except InputError as error:
         errors.append(str(error))
     space = space_of(study, default_features(corpora), problems)

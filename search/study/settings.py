@@ -22,7 +22,7 @@ from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.limits import MAX_STUDY_BYTES
 from eartune.data_io.tables.sheets import read_text
-from eartune.models.evaluation.scores import Metric
+from eartune.models.tasks.classification import Classification
 from eartune.search.study.augmentation import Augment
 
 MAX_TRIALS = 1_000_000
@@ -37,6 +37,12 @@ def _name(text: str) -> str:
     if not re.fullmatch(r"\w[\w .+-]{0,99}", text):
         raise ValueError(f"{text!r} goes into a model's name: use letters, digits, spaces or _.+-")
     return text
+
+
+def _metric(name: str) -> str:
+    if name not in Classification.metrics:
+        raise ValueError(f"{name} is no metric{suggestion(name, Classification.metrics)}")
+    return name
 
 
 def plain(text: Any) -> Any:
@@ -105,7 +111,7 @@ class Study(BaseModel):
     trim: bool = True
     augment: Augment | None = None
     select: Path | None = None
-    metric: Annotated[Metric, BeforeValidator(plain)] = "uar"
+    metric: Annotated[str, BeforeValidator(plain), AfterValidator(_metric)] = "uar"
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
     time: Annotated[float | None, BeforeValidator(_seconds)] = Field(
         None, gt=0, allow_inf_nan=False

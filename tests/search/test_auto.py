@@ -49,7 +49,10 @@ def test_with_an_encoder_auto_uses_no_opensmile_and_varies_the_networks(make_stu
 
 def test_without_an_encoder_auto_uses_opensmile(make_study, tmp_path, monkeypatch):
     monkeypatch.setattr(auto.Embeddings, "missing_modules", lambda: ["onnxruntime"])
-    assert set(plan_of(make_study(model="auto"), tmp_path).frontend.sets) == {"compare", "compare-lld"}
+    assert set(plan_of(make_study(model="auto"), tmp_path).frontend.sets) == {
+        "compare",
+        "compare-lld",
+    }
 
 
 def test_the_portfolio_keeps_to_the_studys_own_space(make_study, tmp_path):
@@ -60,7 +63,14 @@ def test_the_portfolio_keeps_to_the_studys_own_space(make_study, tmp_path):
 
 
 def test_no_trial_repeats_another_and_a_used_up_space_ends(tmp_path):
-    space = {"C": [0.1, 1], "learning_rate": 0.01, "mixup_k": 0, "dropout": 0, "depth": 1, "width": 8}
+    space = {
+        "C": [0.1, 1],
+        "learning_rate": 0.01,
+        "mixup_k": 0,
+        "dropout": 0,
+        "depth": 1,
+        "width": 8,
+    }
     study = table_study(tmp_path, "small", gap=1, model="auto", space=space)
     recipes = first_recipes(plan_of(study, tmp_path), 10)
     assert sorted(recipe.model for recipe in recipes) == ["dnn", "ridge", "svm", "svm"]
