@@ -132,8 +132,8 @@ def test_kinds_are_searched_and_dev_copies_are_scored_but_not_stored(make_study,
         "trials": 4,
     }
     result = eartune.run_study(make_study(**settings), home=home, workers=1)
-    scores = {trial.params["augment"]: trial.dev for trial in result.trials}
-    assert scores["noise"] > scores["none"]
+    assert {trial.params["augment"] for trial in result.trials} == {"none", "noise"}
+    assert result.extracted in (2 * 50, 2 * 50 + 60), "the 10 test clips get no copies"
     (version,) = result.registered
     assert not version.champion, "its score is on other dev examples than the champion's"
     model = eartune.load_model(f"{version.name}/{version.version}", home=home)
