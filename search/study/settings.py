@@ -24,6 +24,7 @@ from eartune.data_io.limits import MAX_STUDY_BYTES
 from eartune.data_io.tables.sheets import read_text
 from eartune.models.tasks.classification import Classification
 from eartune.search.study.augmentation import Augment
+from eartune.search.study.limits import Limits
 
 MAX_TRIALS = 1_000_000
 DEFAULT_TRIALS = 20
@@ -120,6 +121,9 @@ class Study(BaseModel):
     folds: int | None = Field(None, ge=1)
     ensemble: int | None = Field(None, ge=1, le=KEPT_CHECKPOINTS)
     prune: bool = True
+    start_from: str | None = None
+    refit: bool = False
+    limits: Limits = Limits()
     space: dict[str, Any] = {}
     experiment: dict[str, Any] = {}
     storage: str | None = Field(None, repr=False, exclude=True)  # may hold a password
@@ -248,7 +252,11 @@ def _described(error: ValidationError) -> Iterator[tuple[str, str]]:
     for detail in error.errors():
         where = ".".join(map(str, detail["loc"]))
         if detail["type"] == "extra_forbidden":
-            owners: dict[object, type[BaseModel]] = {"corpora": CorpusSource, "augment": Augment}
+            owners: dict[object, type[BaseModel]] = {
+                "corpora": CorpusSource,
+                "augment": Augment,
+                "limits": Limits,
+            }
             known = owners.get(detail["loc"][0], Study).model_fields
             yield where, f"is not a known key{suggestion(str(detail['loc'][-1]), known)}"
         else:
