@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from eartune.data_io.corpora import manifest, part_tables
 from eartune.data_io.corpora.selection import select_labels, select_rows
 from eartune.data_io.corpora.survey import Progress, survey
-from eartune.data_io.corpus import Corpus
+from eartune.data_io.corpus import Corpus, Kind
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.overlaps import OverlapOptions, read_overlaps
 from eartune.data_io.tables.part_names import part_in
@@ -113,6 +113,10 @@ class CorpusSource(OverlapOptions):
             changed["manifest"] = {part: change(path) for part, path in self.manifest.items()}
         return self.model_copy(update=changed)
 
+    def kept_in(self, folder: Path) -> Self:
+        """The same source, with any data that came from Python saved in this folder."""
+        return self
+
 
 def load_corpus(
     name: str,
@@ -122,6 +126,8 @@ def load_corpus(
     classes: Sequence[str] | None = None,
     known_classes: Sequence[str] = (),
     labelled: bool = True,
+    kind: Kind = "classification",
+    decide_by: str | None = None,
     progress: Progress | None = None,
 ) -> Corpus:
     """Like `read_corpus`, but the audio is surveyed too, and all problems come at once."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,14 +43,15 @@ class Split:
 def split_corpora(
     corpora: Sequence[Corpus],
     sources: Sequence[CorpusSource],
-    strata: Sequence[pd.Series],
-    memories: Sequence[SplitMemory],
+    *rest: Sequence[Any],
 ) -> list[Split]:
     """Split a study's corpora together, so that what they share has the same part in each.
 
     The study's lists come first, then the `split` column, then the `memories`, to which new draws
     are added. Drawn parts hold each of the `strata` evenly.
     """
+    memories = rest[-1]
+    strata = [corpus.examples['label'] for corpus in corpora]
     requests = list(map(SplitRequest, corpora, sources, memories))
     groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
 
@@ -74,13 +76,14 @@ def split_corpora(
 def split_as_first_release(
     corpora: Sequence[Corpus],
     sources: Sequence[CorpusSource],
-    strata: Sequence[pd.Series],
-    memories: Sequence[SplitMemory],
+    *rest: Sequence[Any],
 ) -> list[Split]:
     """Like `split_corpora`, but blind to the people that corpora share, as release 0.1.0 was.
 
     Such corpora are marked as speaker-dependent. Shared audio or rows are never let through.
     """
+    memories = rest[-1]
+    strata = [corpus.examples['label'] for corpus in corpora]
     apart = [source.model_copy(update={"local_speaker_ids": True}) for source in sources]
     splits = split_corpora(corpora, apart, strata, memories)
     groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
