@@ -1,24 +1,19 @@
 """The end of a search: each corpus's winner becomes a version of its registered model."""
 
-import json
 import tempfile
 from concurrent.futures import Executor
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from eartune.models.classifier import Classifier
-from eartune.models.familiarity import fit_familiarity
 from eartune.models.storage import save_classifier
 from eartune.search.engine.checkpoints import FolderCheckpoints
-from eartune.search.engine.ensembles import Winner, join
+from eartune.search.engine.ensembles import Winner
 from eartune.search.engine.search import Search
 from eartune.search.engine.trial_store import ranked
 from eartune.search.messages.progress import say
+from eartune.search.registry.assembly import assembled, version_tags
 from eartune.search.registry.versions import Registered, Registry
 from eartune.search.study.plan import Plan
-from eartune.search.tracking.runs import LONGEST_TAG, Measurement, Tracker
+from eartune.search.tracking.runs import Measurement, Tracker
 
 
 def register_winners(
@@ -42,27 +37,11 @@ def register_winners(
         # An ensemble belongs to the study, as does a trial whose run was deleted in MLflow.
         if len(winner.trials) > 1 or not tracker.is_active(run_id):
             run_id = tracker.run_id
-        tags = _version_tags(plan, index, checkpoints.study_id, winner)
+        tags = version_tags(plan, index, checkpoints.study_id, winner)
         with tempfile.TemporaryDirectory() as folder:
-            save_classifier(_assembled(plan, index, search, checkpoints, winner), Path(folder))
+            save_classifier(assembled(plan, index, search, checkpoints, winner), Path(folder))
             registered.append(Registry(plan.home).register(name, Path(folder), run_id, tags))
     return registered
-
-
-def _assembled(
-    plan: Plan, index: int, search: Search, checkpoints: FolderCheckpoints, winner: Winner
-) -> Classifier:
-    examples = search.data.corpora[index]
-    parts = [checkpoints.load(trial.number, examples.name) for trial in winner.trials]
-    classifier = join(parts, winner.dev, winner.shares)
-    has_speakers = plan.corpora[index].unit != "example"
-    rows = examples.originals
-    speakers = examples.groups[rows].astype(str) if has_speakers else np.full(len(rows), "")
-    return replace(
-        classifier,
-        dev_probabilities=winner.clean_predictions(examples),
-        familiarity=fit_familiarity(examples.features.take(rows), speakers, classifier.frontend),
-    )
 
 
 def _log_best_trial(plan: Plan, search: Search, tracker: Tracker) -> None:
@@ -84,29 +63,3 @@ def _log_ensemble(plan: Plan, corpus: str, winner: Winner, tracker: Tracker, ste
         for trial, share in zip(winner.trials, winner.shares, strict=True)
     )
     say(f"{corpus}.{plan.study.task}: an ensemble of {parts} scores {winner.dev:.3f} on dev.")
-
-
-def _version_tags(plan: Plan, index: int, study_id: str, winner: Winner) -> dict[str, str]:
-    def listed(key: str) -> str:
-        return ", ".join(dict.fromkeys(trial.params[key] for trial in winner.trials))
-
-    numbers = "+".join(str(trial.number) for trial in winner.trials)
-    # The registry knows a model by this tag, so it must tell blends of the same trials apart.
-    identity = f"{study_id}/{numbers}"
-    if len(set(winner.shares)) > 1:
-        identity += "/" + "+".join(f"{share:g}" for share in winner.shares)
-    dev_examples = plan.fingerprint(index, 1)
-    if plan.dev_augmentation:
-        dev_examples += f" and copies with {'+'.join(plan.dev_augmentation.kinds)}"
-    return {
-        "checkpoint": identity,
-        "study": plan.study.name,
-        "trial": numbers,
-        "model": listed("model"),
-        "features": listed("features"),
-        "metric": plan.study.metric,
-        "folds": str(plan.fold_count),
-        "classes": json.dumps(plan.classes, ensure_ascii=False)[:LONGEST_TAG],
-        "dev_examples": dev_examples,
-        "dev": repr(winner.dev),
-    }
