@@ -11,6 +11,7 @@ from eartune.models.classifier import Classifier
 from eartune.models.storage import DESCRIPTION, load_classifier
 from eartune.search.deployment.provenance import warn_of_changes
 from eartune.search.messages.failures import explained
+from eartune.search.registry.model_version import Version
 from eartune.search.registry.packaging import DATA
 from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
@@ -33,6 +34,8 @@ class Model:
     """`NAME/VERSION`, or the folder that it was loaded from."""
     classifier: Classifier
     home: Home
+    version: Version | None = None
+    """Its entry in the registry. A model that was loaded from a folder has none."""
 
     @property
     def classes(self) -> Sequence[str]:
@@ -149,6 +152,7 @@ def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Mod
     if isinstance(reference, Model):
         return reference
     model_home = Home.at(home)
+    version = None
     # Path.expanduser would raise an error for a name such as `~model`.
     folder = Path(os.path.expanduser(reference))  # noqa: PTH111
     if (folder / DATA / DESCRIPTION).exists() or isinstance(reference, os.PathLike):
@@ -162,4 +166,4 @@ def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Mod
         name = f"{version.name}/{version.version}"
         classifier = registry.load(version)
     warn_of_changes(classifier)
-    return Model(name, classifier, model_home)
+    return Model(name, classifier, model_home, version)
