@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from eartune.data_io.corpus import Floats, Indices
+from eartune.data_io.errors import InputError
 from eartune.features.parameters import Domain, Parameter, Params
 
 
@@ -48,6 +50,10 @@ class Extractor(BaseModel):
     """Whether manifest columns of the features' names stand in for extraction."""
     licence: ClassVar[str] = ""
     """Limits that pass to models made with these features."""
+    modules: ClassVar[tuple[str, ...]] = ()
+    """The modules that it needs beyond a plain install."""
+    extra: ClassVar[str] = ""
+    """The extra of this package that installs `modules`."""
     earlier: ClassVar[Mapping[str, Any]] = {"trim": False, "normalise_level": False}
     """For each setting that was added after a release, the value that stands for what happened
     before it existed. A class lists only the settings that it declares itself."""
@@ -76,6 +82,19 @@ class Extractor(BaseModel):
             completed.update(vars(ancestor).get("earlier", {}))
         return completed | dict(settings)
 
+    @classmethod
+    def missing_modules(cls) -> list[str]:
+        """Those of `modules` that are not installed."""
+        return [module for module in cls.modules if find_spec(module) is None]
+
+    def require_modules(self) -> None:
+        """Raise an InputError that says what to install, if any of `modules` is missing."""
+        if missing := self.missing_modules():
+            raise InputError(
+                f"the features {self.outputs()[0]} need {', '.join(missing)}: "
+                f'run pip install ".[{self.extra}]" in Eartune\'s folder'
+            )
+
     def for_space(self, stated: Mapping[str, Domain]) -> Self:
         """This extractor, with settings that cover what a study's own space asks for."""
         return self
@@ -103,7 +122,11 @@ class Extractor(BaseModel):
 
     @abstractmethod
     def extract(self, signal: Floats) -> dict[str, Floats]:
-        """A finite matrix of at least one row for each feature set, from any mono signal."""
+        """A matrix of at least one row for each feature set, from any mono signal.
+
+        Frames must be finite. In a vector, NaN marks a measure that is undefined for the signal,
+        and a model reads it as the training mean.
+        """
 
     def extract_many(
         self, signals: Sequence[Floats], feature_sets: Collection[str]
@@ -118,6 +141,10 @@ class Extractor(BaseModel):
     def cpu_seconds(self) -> float:
         """About how long one ordinary core takes for a second of audio, for planning a search."""
         return 0.001
+
+    def megabytes(self) -> float:
+        """The size of the pretrained weights that it needs, which count towards a model's size."""
+        return 0.0
 
     def prepare(self) -> None:
         """Fetch or convert what `extract` needs, once, before workers share out the clips."""

@@ -18,6 +18,7 @@ EXTRACTORS = {
     "egemaps": "eartune.features.smile:Egemaps",
     "egemaps-lld": "eartune.features.smile:Egemaps",
     "overlap-acoustic": "eartune.features.overlap_acoustic:OverlapAcoustic",
+    "voice": "eartune.features.voice.extractor:Voice",
     "logmel": "eartune.features.signal:LogMel",
     "waveform": "eartune.features.signal:Waveform",
     "asr-meta": "eartune.features.whisper.recogniser:AsrMeta",

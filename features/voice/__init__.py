@@ -1,0 +1,1 @@
+"""The feature set `voice`: the measures that clinicians cite, computed by Praat."""
