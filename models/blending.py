@@ -7,6 +7,7 @@ import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats
 from eartune.models.cross_fitting import Masks, Predictions
+from eartune.models.scaling import standardised
 from eartune.models.search_data import SearchData
 
 # Shares are multiples of one in this many. Finer ones would only fit the noise of a small dev part.
@@ -44,12 +45,20 @@ def _error_products(
 ) -> npt.NDArray[np.float64]:
     """For each pair of options, the mean product of their errors on the scored corpora."""
     products = np.zeros((len(options), len(options)))
-    for index, (corpus, labels) in enumerate(zip(data.corpora, data.dev_labels, strict=True)):
-        rows = np.flatnonzero(masks[index]) if masks else np.arange(len(labels))
-        if data.target not in (None, corpus.name) or not len(rows):
+    task = data.task
+    for index, corpus in enumerate(data.corpora):
+        visible = masks[index] if masks else np.ones(len(corpus.dev), bool)
+        if data.target not in (None, corpus.name) or not visible.any():
             continue
-        ideal = data.task.ideal_outputs(labels[rows])
-        scale = np.sqrt(data.task.balancing_weights(labels[rows]) / len(rows))[:, np.newaxis]
-        errors = np.array([((option[index][rows] - ideal) * scale).ravel() for option in options])
-        products += errors @ errors.T
+        rows = corpus.dev[visible]
+        units = corpus.units_of(rows)
+        targets = task.pool_targets(corpus.labels[rows], units)
+        pooled = np.array([task.pool(option[index][visible], units) for option in options])
+        # Each target counts the same whatever its unit, and a missing value is no error.
+        scaling = task.scaling(targets)
+        ideal = standardised(task.ideal_outputs(targets), scaling)
+        errors = np.nan_to_num(standardised(pooled, scaling) - ideal)
+        errors *= np.sqrt(task.balancing_weights(targets) / len(targets))[:, np.newaxis]
+        flat = errors.reshape(len(options), -1)
+        products += flat @ flat.T
     return products

@@ -42,13 +42,24 @@ def best_of_others(
     """For each part of the speakers, the option that scores best on the other parts."""
     if len(options) == 1:
         return options[0]
-    labels = [corpus.labels[rows] for corpus, rows in zip(data.corpora, scored, strict=True)]
 
     def best(masks: Masks) -> Predictions:
-        visible = masked(labels, masks)
-        return max(options, key=lambda option: data.merit(visible, masked(option, masks)))
+        visible = masked(scored, masks)
+        return max(options, key=lambda option: data.merit(masked(option, masks), visible))
 
     return cross_fitted(data, scored, best)
+
+
+def calibrated_on_others(data: SearchData, predictions: Predictions) -> Predictions:
+    """The dev predictions, each with the calibration that suits the other parts' speakers."""
+
+    def calibrate(masks: Masks) -> Predictions:
+        return [
+            data.calibrated(predicted, data.calibration(corpus, predicted[mask], corpus.dev[mask]))
+            for corpus, predicted, mask in zip(data.corpora, predictions, masks, strict=True)
+        ]
+
+    return cross_fitted(data, data.dev, calibrate)
 
 
 def masked(arrays: Sequence[np.ndarray], masks: Masks) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from eartune.features.inputs import Inputs
 from eartune.features.parameters import Domain, Parameter, Params
 from eartune.features.plugins import find_class
 from eartune.features.sets import Frontend, Kind
+from eartune.models.scaling import unscaled
 from eartune.models.tasks.task import Targets, Task
 
 FAMILIES = {
@@ -27,7 +29,7 @@ FAMILIES = {
 
 Weights = dict[str, Floats]
 Predictor = Callable[[Inputs], Floats]
-"""From examples to their class probabilities."""
+"""From examples to their predictions, such as class probabilities."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class TrainingData:
 
     train: Sequence[Inputs]
     labels: Sequence[Targets]
+    """Class numbers, or else rows with NaN for missing values. Regression's are standardised."""
     dev: Sequence[Inputs]
     task: Task
     score: Callable[[Sequence[Floats]], float]
@@ -44,18 +47,41 @@ class TrainingData:
     """What one trial works out for the next on the same data, such as a Gram matrix."""
     frontend: Frontend | None = None
     """How the features were made, for a family that trains a part of their encoder."""
+    units: Sequence[Indices | None] = ()
+    """With `decide_by`, a number for each training example's decision."""
+    soft_labels: Sequence[Floats | None] = ()
+    """Where raters disagree, the share of them that chose each class."""
+    scaling: Floats | None = None
+    """By which `labels` were standardised, if they were."""
 
     @property
     def classes(self) -> int:
         """How many outputs the model needs."""
         return len(self.task.names)
 
+    def unscaled(self, predictions: Sequence[Floats]) -> list[Floats]:
+        """A family's predictions for each corpus, in the targets' own units."""
+        return [unscaled(corpus, self.scaling) for corpus in predictions]
+
+    def ideal_outputs(self) -> list[Floats]:
+        """For each corpus, what a faultless model would predict. Missing values are NaN."""
+        return [
+            self.task.ideal_outputs(labels) if soft is None else soft
+            for labels, soft in zip_longest(self.labels, self.soft_labels)
+        ]
+
+    def weights_of(self, corpus: int, rows: Indices, *, balance: bool) -> Floats:
+        """The weights of these examples of one corpus, which may repeat. Their mean is one."""
+        units = self.units[corpus] if self.units else None
+        chosen_units = None if units is None else units[rows]
+        return self.task.example_weights(self.labels[corpus][rows], chosen_units, balance=balance)
+
     def example_weights(self, *, balance: bool) -> Floats:
         """Each training example's weight. Every corpus counts the same, as in a network's step."""
         mean_size = sum(map(len, self.labels)) / len(self.labels)
         by_corpus = []
-        for labels in self.labels:
-            weights = self.task.balancing_weights(labels) if balance else np.ones(len(labels))
+        for corpus, labels in enumerate(self.labels):
+            weights = self.weights_of(corpus, np.arange(len(labels)), balance=balance)
             by_corpus.append(weights * (mean_size / len(labels)))
         return np.concatenate(by_corpus, dtype=np.float32)
 

@@ -12,7 +12,8 @@ from eartune.features.extraction import Features
 from eartune.features.preprocessing import Preprocessor
 from eartune.models.family import Predictor, Weights, find_family
 from eartune.models.recipe import Recipe
-from eartune.models.tasks.task import Task
+from eartune.models.scaling import unscaled
+from eartune.models.tasks.task import Calibration, Task
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,10 +25,15 @@ class Member:
     classes: int
     preprocessor: Preprocessor
     weights: Weights
-    temperature: float = 1.0
-    """The task's calibration."""
+    calibration: Calibration | None = None
     share: float = 1.0
     """How much this member counts in the average, relative to the others."""
+    scaling: Floats | None = None
+    """For regression, a row of the training targets' centres above a row of their spreads."""
+    fold: int | None = None
+    """The fold whose dev examples it was not trained on; None where that is not known."""
+    fold_weights: Sequence[Weights] = ()
+    """For a member that was trained on all folds at once, its weights without each fold."""
 
     def predict(self, features: Features, task: Task) -> Floats:
         """The calibrated predictions for these examples."""
@@ -36,7 +42,10 @@ class Member:
             family = find_family(self.family, task)
             self._predictors[task] = family.predictor(self.weights, recipe.params, self.classes)
         predictions = self._predictors[task](self.preprocessor(features))
-        return task.calibrate(predictions, self.temperature)
+        predictions = unscaled(predictions, self.scaling)
+        if self.calibration is None:
+            return predictions
+        return task.calibrate(predictions, self.calibration)
 
     @cached_property
     def _predictors(self) -> dict[Task, Predictor]:

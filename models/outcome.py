@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from eartune.data_io.corpus import Floats
 from eartune.models.member import Member
 from eartune.models.pruning import Curve
+from eartune.models.tasks.task import Task
 
 State = Literal["complete", "pruned", "failed"]
 
@@ -50,6 +51,8 @@ class Trained(NamedTuple):
     members: Sequence[Member]
     predictions: Floats
     """For the corpus's dev examples, each from weights that were not fitted on it."""
+    task: Task
+    """With the thresholds or intervals that were fitted on those predictions."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ MOST_PEERS = 30
 GRACE_EPOCHS = 4
 # Dev scores are noisy, so being a little behind is not enough.
 MARGIN = 0.02
+# An error such as MAE is in the target's own units, so its margin is a share of it.
+ERROR_MARGIN = 0.05
 
 
 class Point(NamedTuple):
@@ -58,7 +60,10 @@ class Pruner:
         known = [peer for peer in peers if peer is not None]
         if standing is None or len(known) < LEAST_PEERS:
             return False
-        return standing < statistics.median(known) - MARGIN
+        median = statistics.median(known)
+        # Errors are negated on a curve, so that more is better.
+        margin = MARGIN if median >= 0 else -median * ERROR_MARGIN
+        return standing < median - margin
 
 
 def _standing(curve: Curve, fold: int, work: float) -> float | None:

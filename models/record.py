@@ -31,6 +31,14 @@ class Record(BaseModel):
     speaker_dependent: bool
     split_together: bool = False
     """Whether what the study's corpora share was kept on one side of every split."""
+    decide_by: str | None = None
+    """The column whose clips are pooled into one decision, such as `speaker`."""
+    general: bool = False
+    """Whether it is the study's model for unknown audio. `corpus` is then the study's first."""
+    adapted_on: int = 0
+    """From how many unlabelled examples `adapt` took its normalisation, if it was adapted."""
+    refit: bool = False
+    """Whether it was trained again on train and dev, after `dev` and its predictions were made."""
     findings: list[Finding] = []
     """What the checks found in the corpus."""
     examples: dict[str, int]
@@ -48,4 +56,6 @@ class Record(BaseModel):
     """For tables, the fingerprints of those examples, which do not depend on their speakers."""
     dev_examples: list[tuple[str, str]]
     """The key and speaker of each dev example, in the order of `dev_probabilities`."""
+    dev_folds: list[int] | None = None
+    """The fold of each of `dev_examples`."""
     test_examples: list[tuple[str, str]]

@@ -32,15 +32,20 @@ class Ridge(ClosedFormFamily):
 
         corpora = cast(Sequence[Vectors], data.train)
         examples = np.vstack([vectors.dense() for vectors in corpora])
-        ideal = data.task.ideal_outputs(np.concatenate(data.labels))
+        ideal = data.task.ideal_logits(np.vstack(data.ideal_outputs()))
         importance = data.example_weights(balance=params["balance"])
         groups = corpora[0].groups or [np.arange(examples.shape[1])]
         # Penalties × (all examples, then each fold) × (features, then the bias) × outputs.
         shape = len(PENALTIES), 1 + len(left_out), examples.shape[1] + 1, ideal.shape[1]
         solutions = np.zeros(shape, np.float32)
-        for columns in groups:
-            head = RidgeHead(examples[:, columns], ideal, importance)
-            solutions[:, :, np.append(columns, -1)] += head.path(PENALTIES, left_out) / len(groups)
+        for rows, outputs in _known_together(ideal):
+            known_left_out = [np.flatnonzero(np.isin(rows, fold)) for fold in left_out]
+            for columns in groups:
+                head = RidgeHead(
+                    examples[np.ix_(rows, columns)], ideal[np.ix_(rows, outputs)], importance[rows]
+                )
+                places = np.ix_(np.append(columns, -1), outputs)
+                solutions[:, :, *places] += head.path(PENALTIES, known_left_out) / len(groups)
         for whole, *without_each in solutions:
             yield Solution(_weights(whole), [_weights(fold) for fold in without_each])
 
@@ -51,6 +56,14 @@ class Ridge(ClosedFormFamily):
             return self.task.activate(np.vstack(outputs) + weights["bias"])
 
         return predict
+
+
+def _known_together(ideal: Floats) -> Iterator[tuple[Indices, Indices]]:
+    """Each set of examples, with the outputs whose targets are known for just those examples."""
+    patterns, pattern_of_output = np.unique(~np.isnan(ideal.T), axis=0, return_inverse=True)
+    for number, is_known in enumerate(patterns):
+        if is_known.any():
+            yield np.flatnonzero(is_known), np.flatnonzero(pattern_of_output == number)
 
 
 def _weights(solution: Floats) -> Weights:

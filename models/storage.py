@@ -20,7 +20,8 @@ from eartune.models.familiarity import Familiarity
 from eartune.models.member import Member
 from eartune.models.record import Record
 
-# Format 1 had no checksums, and called a member's preprocessor its encoder.
+# Format 1 had no checksums. It called a member's preprocessor its encoder, and its calibration its
+# temperature.
 FORMAT = 2
 DESCRIPTION = "classifier.json"
 ARRAYS = "arrays.npz"
@@ -119,6 +120,8 @@ def _classifier(stored: dict[str, Any]) -> Classifier:
 def _member(stored: Mapping[str, Any], model_format: int) -> Member:
     values = dict(stored)
     preprocessor = values.pop("encoder" if model_format == 1 else "preprocessor")
+    if "temperature" in values:
+        values["calibration"] = values.pop("temperature")
     return Member(**values, preprocessor=_preprocessor(preprocessor))
 
 

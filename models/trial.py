@@ -7,24 +7,35 @@ from typing import NamedTuple
 import numpy as np
 
 from eartune.data_io.corpus import Floats, Indices
-from eartune.features.preprocessing import Preprocessor
-from eartune.models.cross_fitting import Predictions, best_of_others
-from eartune.models.family import ClosedFormFamily, Diverged, Epoch, Family, Fit, find_family
-from eartune.models.folds import all_training_rows, prepare_fold
+from eartune.models.cross_fitting import Predictions, best_of_others, calibrated_on_others
+from eartune.models.family import (
+    ClosedFormFamily,
+    Diverged,
+    Epoch,
+    Family,
+    Fit,
+    Weights,
+    find_family,
+)
+from eartune.models.folds import PreparedFold, prepare_fold
 from eartune.models.member import Member
-from eartune.models.outcome import Outcome, Trained
+from eartune.models.outcome import Outcome, Scores, Trained
 from eartune.models.recipe import Recipe
 from eartune.models.search_data import SearchData
 from eartune.models.supervision import Stopped, Supervision, Supervisor
+from eartune.models.tasks.task import Calibration
 
 
 class _Fitted(NamedTuple):
     """One model, and the dev predictions that stand for it."""
 
     fit: Fit
-    preprocessors: Sequence[Preprocessor]
+    prepared: PreparedFold
     fair_predictions: Predictions
-    """Each speaker's come from the epoch that was best for the other speakers."""
+    """Each speaker's come from the epoch that was best for the other speakers. Unlike
+    those of `fit`, they are in the targets' own units."""
+    fold: int | None = None
+    fold_weights: Sequence[Weights] = ()
 
 
 def trial_seed(study_seed: int, number: int) -> int:
@@ -51,14 +62,7 @@ def run_trial(
     except Diverged as error:
         return Outcome("failed", supervisor.curve, supervisor.seconds, str(error))
 
-    labels = data.dev_labels
-    fair_predictions = _pooled([model.fair_predictions for model in models])
-    at_best_epoch = data.scores(labels, _pooled([model.fit.probabilities for model in models]))
-    scores = replace(data.scores(labels, fair_predictions), best_epoch=at_best_epoch.dev)
-    trained = {
-        corpus.name: _calibrated(data, recipe, models, index, fair_predictions[index])
-        for index, corpus in enumerate(data.corpora)
-    }
+    scores, trained = _calibrate_and_score(data, recipe, models)
     warning = next((model.fit.warning for model in models if model.fit.warning), "")
     return Outcome("complete", supervisor.curve, supervisor.seconds, "", scores, trained, warning)
 
@@ -72,14 +76,14 @@ def _fit_fold(
     epochs: list[Predictions] = []
 
     def report(epoch: Epoch) -> None:
-        epochs.append(epoch.probabilities)
+        epochs.append(prepared.data.unscaled(epoch.probabilities))
         supervisor.record(fold, epoch)
         if len(epochs) < recipe.params.get("epochs", 0):
             supervisor.before_next_epoch()
 
     fit = family.fit(prepared.data, recipe.params, seed, report)
     scored = [corpus.folds[fold][1] for corpus in data.corpora]
-    return _Fitted(fit, prepared.preprocessors, best_of_others(data, scored, epochs))
+    return _Fitted(fit, prepared, best_of_others(data, scored, epochs), fold)
 
 
 def _can_share_folds(data: SearchData, recipe: Recipe) -> bool:
@@ -101,45 +105,70 @@ def _solve_all_folds(
         for fold in range(data.fold_count)
     ]
     fits = []
+    scores = []
+    fold_weights = []
     for step, solution in enumerate(family.path(prepared.data, recipe.params, left_out), 1):
         by_fold = []
         for weights, corpora in zip(solution.without_each, dev_inputs, strict=True):
             predict = family.predictor(weights, recipe.params, prepared.data.classes)
             by_fold.append([predict(inputs) for inputs in corpora])
         fits.append(Fit(solution.weights, _pooled(by_fold)))
-        score = prepared.data.score(fits[-1].probabilities)
-        supervisor.record(0, Epoch(step, score, fits[-1].probabilities))
-    best = max(fits, key=lambda fit: prepared.data.score(fit.probabilities))
-    scored = [corpus.dev for corpus in data.corpora]
-    options = [fit.probabilities for fit in fits]
-    return _Fitted(best, prepared.preprocessors, best_of_others(data, scored, options))
+        fold_weights.append(solution.without_each)
+        scores.append(prepared.data.score(fits[-1].probabilities))
+        supervisor.record(0, Epoch(step, scores[-1], fits[-1].probabilities))
+    best = int(np.argmax(scores))
+    options = [prepared.data.unscaled(fit.probabilities) for fit in fits]
+    fair_predictions = best_of_others(data, data.dev, options)
+    return _Fitted(fits[best], prepared, fair_predictions, fold_weights=fold_weights[best])
 
 
 def _left_out(data: SearchData, recipe: Recipe, fold: int) -> Indices:
     """The places of what a fold may not see, among all training examples and their copies."""
     is_unseen = []
-    for corpus, rows in zip(data.corpora, all_training_rows(data), strict=True):
+    for corpus in data.corpora:
         versions = corpus.versions(recipe.params.get("augment"))
-        is_unseen += [~np.isin(rows, corpus.folds[fold][0])] * len(versions)
+        is_unseen += [~np.isin(corpus.trained, corpus.folds[fold][0])] * len(versions)
     return np.flatnonzero(np.concatenate(is_unseen))
 
 
-def _calibrated(
-    data: SearchData, recipe: Recipe, models: Sequence[_Fitted], corpus: int, predictions: Floats
-) -> Trained:
-    calibration = data.task.fit_calibration(predictions, data.dev_labels[corpus])
-    members = [
-        Member(
-            recipe.model,
-            recipe.params,
-            len(data.task.names),
-            model.preprocessors[corpus],
-            model.fit.weights,
-            calibration,
-        )
-        for model in models
+def _calibrate_and_score(
+    data: SearchData, recipe: Recipe, models: Sequence[_Fitted]
+) -> tuple[Scores, dict[str, Trained]]:
+    uncalibrated = _pooled([model.fair_predictions for model in models])
+    calibrations = [
+        data.calibration(corpus, predictions, corpus.dev)
+        for corpus, predictions in zip(data.corpora, uncalibrated, strict=True)
     ]
-    return Trained(members, data.task.calibrate(predictions, calibration))
+    fair: Predictions = list(map(data.calibrated, uncalibrated, calibrations))
+    if data.task.calibration_changes_answers:
+        fair = calibrated_on_others(data, uncalibrated)
+    trained = {
+        corpus.name: Trained(
+            [_member(recipe, model, index, calibrations[index]) for model in models],
+            fair[index],
+            data.fitted_task(corpus, fair[index]),
+        )
+        for index, corpus in enumerate(data.corpora)
+    }
+    at_best_epoch = _pooled(
+        [model.prepared.data.unscaled(model.fit.probabilities) for model in models]
+    )
+    peak = data.scores(list(map(data.calibrated, at_best_epoch, calibrations)))
+    return replace(data.scores(fair), best_epoch=peak.dev), trained
+
+
+def _member(recipe: Recipe, model: _Fitted, corpus: int, calibration: Calibration | None) -> Member:
+    return Member(
+        recipe.model,
+        recipe.params,
+        model.prepared.data.classes,
+        model.prepared.preprocessors[corpus],
+        model.fit.weights,
+        calibration,
+        scaling=model.prepared.data.scaling,
+        fold=model.fold,
+        fold_weights=model.fold_weights,
+    )
 
 
 def _pooled(folds: Sequence[Predictions]) -> list[Floats]:

@@ -24,8 +24,9 @@ class RealWindows(NamedTuple):
     filled: Floats
     """The share of each window that holds speech."""
     weighted_ideal: Floats
-    """The ideal outputs of each window, multiplied by its weight."""
+    """The ideal outputs of each window, multiplied by their weights."""
     weights: Floats
+    """A weight for each output of each window, which is zero where the target is missing."""
 
 
 def window_frames(inputs: Inputs, params: Params, frames_to_a_step: int) -> int:
@@ -41,13 +42,12 @@ def epoch_of_batches(
 ) -> Iterator[tuple[RealWindows, Mixture]]:
     """An epoch, a few steps at a time: their real windows, and the batches to mix from them."""
     corpora = []
-    for inputs, targets in zip(data.train, data.labels, strict=True):
+    for corpus, (inputs, ideal) in enumerate(zip(data.train, data.ideal_outputs(), strict=True)):
         windows = _training_windows(inputs.lengths, params, frames, rng)
-        window_targets = targets[windows.owners]
-        weights = np.ones(len(window_targets), np.float32)
-        if params["balance"]:
-            weights = data.task.balancing_weights(window_targets)
-        weighted_ideal = data.task.ideal_outputs(window_targets) * weights[:, np.newaxis]
+        window_ideal = ideal[windows.owners]
+        importance = data.weights_of(corpus, windows.owners, balance=params["balance"])
+        weights = np.where(np.isnan(window_ideal), np.float32(0), importance[:, np.newaxis])
+        weighted_ideal = np.nan_to_num(window_ideal) * weights
         corpora.append(_CorpusWindows(inputs, windows, weighted_ideal, weights))
 
     numbers_in_a_step = len(corpora) * params["batch_size"] * _window_size(data.train[0], frames)

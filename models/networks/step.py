@@ -56,7 +56,7 @@ class Stepper:
             inputs=tf.TensorSpec((None, *layout.shape)),
             filled=tf.TensorSpec([None]),
             weighted_ideal=tf.TensorSpec([None, layout.classes]),
-            weights=tf.TensorSpec([None]),
+            weights=tf.TensorSpec([None, layout.classes]),
         )
         mixture_specs = Mixture(
             first=tf.TensorSpec([None, None], tf.int64),

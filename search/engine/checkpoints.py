@@ -126,7 +126,7 @@ class FolderCheckpoints(Checkpoints):
         for folder in (partial, whole):
             shutil.rmtree(folder, ignore_errors=True)
         assert outcome.scores is not None
-        for corpus, (members, predictions) in outcome.trained.items():
+        for corpus, (members, predictions, task) in outcome.trained.items():
             record = Record(
                 **self._facts[corpus],
                 trial=trial,
@@ -136,7 +136,7 @@ class FolderCheckpoints(Checkpoints):
             )
             frontend = plan.frontend.only(recipe.features)
             classifier = Classifier(plan.classes, frontend, members, record, predictions)
-            save_classifier(classifier, partial / file_name(corpus))
+            save_classifier(classifier.with_task(task), partial / file_name(corpus))
         for path in partial.glob("*/*"):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())

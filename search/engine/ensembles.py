@@ -12,6 +12,7 @@ from eartune.models.classifier import Classifier
 from eartune.models.cross_fitting import Masks, Predictions, cross_fitted, masked
 from eartune.models.member import Member
 from eartune.models.search_data import SearchData, TrainingSet
+from eartune.models.tasks.task import Task
 from eartune.search.engine.checkpoints import Checkpoints
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.study.settings import KEPT_CHECKPOINTS
@@ -33,6 +34,10 @@ class Winner:
     def clean_predictions(self, corpus: TrainingSet) -> Floats:
         """The predictions for a corpus's dev examples, without those for degraded copies."""
         return self.predictions[corpus.name][np.isin(corpus.dev, corpus.originals)]
+
+    def task(self, data: SearchData, corpus: TrainingSet) -> Task:
+        """The task with the thresholds or intervals that suit this winner on a corpus."""
+        return data.fitted_task(corpus, self.predictions[corpus.name])
 
 
 def shortlist(trials: Iterable[Trial], *, is_auto: bool) -> list[Trial]:
@@ -64,9 +69,9 @@ def mean_of(candidates: Sequence[Trial], checkpoints: Checkpoints, data: SearchD
     fair = [_objective(trial, data) for trial in candidates]
     # A checkpoint of format 1 holds the predictions of its best epoch. What they gain over the
     # trial's own score is subtracted. For a later checkpoint, that gain is zero.
-    stored = [data.scores(data.dev_labels, option).dev for option in options]
+    stored = [data.scores(option).dev for option in options]
     gain = float(np.mean(np.subtract(stored, fair)))
-    dev = fair[0] if len(candidates) == 1 else data.scores(data.dev_labels, mean).dev - gain
+    dev = fair[0] if len(candidates) == 1 else data.scores(mean).dev - gain
     return Winner(candidates, shares, _by_corpus(data, mean), dev)
 
 
@@ -90,7 +95,7 @@ def best_blend_of(
         [candidates[place] for place in order],
         [shares[place] for place in order],
         _by_corpus(data, scored),
-        data.scores(data.dev_labels, scored).dev,
+        data.scores(scored).dev,
     )
 
 
@@ -114,16 +119,16 @@ def _chosen_on_others(
     """Dev predictions for which the shortlist and the blend were chosen on other speakers."""
 
     def choose(masks: Masks) -> Predictions:
-        labels = masked(data.dev_labels, masks)
+        visible = masked(data.dev, masks)
         rescored = [
-            replace(trial, result=data.scores(labels, masked(known[trial.number], masks)))
+            replace(trial, result=data.scores(masked(known[trial.number], masks), visible))
             for trial in trials
             if trial.number in known
         ]
         options = [known[trial.number] for trial in shortlist(rescored, is_auto=True)]
         return blend(options, choose_shares(data, options, most=size, masks=masks))
 
-    return cross_fitted(data, [training_set.dev for training_set in data.corpora], choose)
+    return cross_fitted(data, data.dev, choose)
 
 
 def weighted_members(groups: Sequence[Sequence[Member]], shares: Sequence[float]) -> list[Member]:
@@ -138,7 +143,10 @@ def weighted_members(groups: Sequence[Sequence[Member]], shares: Sequence[float]
 def join(
     classifiers: Sequence[Classifier], dev: float, shares: Sequence[float] | None = None
 ) -> Classifier:
-    """One classifier that averages a study's classifiers, equally or by their `shares`."""
+    """One classifier that averages a study's classifiers, equally or by their `shares`.
+
+    It has the first one's thresholds or intervals, which `Winner.task` should replace.
+    """
     first, *others = classifiers
     shares = shares or [1 / len(classifiers)] * len(classifiers)
     sets = {}

@@ -8,15 +8,17 @@ import pandas as pd
 from eartune.data_io.checks.guard import Identities, guard
 from eartune.data_io.corpora.sources import CorpusSource, load_corpus
 from eartune.data_io.corpora.survey import survey
-from eartune.data_io.corpus import Corpus, Indices
-from eartune.data_io.errors import InputError
+from eartune.data_io.corpus import Corpus, Indices, Kind
+from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.splits.folds import Fold, grouped_folds, most_folds
 from eartune.data_io.splits.grouping import UNLINKED
 from eartune.data_io.splits.identity import known_spellings
 from eartune.data_io.splits.memory import SplitMemory
 from eartune.data_io.splits.parts import Split, split_as_first_release, split_corpora
+from eartune.data_io.tables.spelling import respell
 from eartune.features.cache import cache_folder
 from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.kinds import TASKS
 from eartune.models.tasks.task import Task
 from eartune.search.messages.progress import progress
 from eartune.search.storage.home import Home, file_name
@@ -38,26 +40,49 @@ def read_and_split(
     corpora = []
     for name, source in study.corpora.items():
         try:
-            corpus = read(name, source, study.classes, known_classes=format_1_classes or ())
+            corpus = read(
+                name,
+                source,
+                study.classes,
+                known_classes=format_1_classes or (),
+                kind=study.kind,
+                decide_by=study.decide_by,
+            )
             corpora.append(with_known_spellings(corpus, split_memory(home, name).speakers))
         except InputError as error:
             errors.append(str(error))
     if errors:
         raise InputError("\n".join(errors))
-    task, corpora = Classification.from_corpora(corpora, study.classes or format_1_classes)
+    task, corpora = TASKS[study.kind].from_corpora(corpora, study.classes or format_1_classes)
+    if isinstance(task, Classification):
+        task = _with_positive_class(task, study)
 
-    strata = [task.strata(corpus) for corpus in corpora]
     home.create()
     with home.lock("splits"):
         stored = {name: home.read(_memory_file(name)) for name in study.corpora}
         memories = [SplitMemory.from_dict(content) for content in stored.values()]
         is_split_alone = format_1_classes and len(corpora) > 1
         split = split_as_first_release if is_split_alone else split_corpora
-        splits = split(corpora, list(study.corpora.values()), strata, memories)
+        splits = split(corpora, list(study.corpora.values()), memories)
         for name, memory in zip(stored, memories, strict=True):
             if memory.to_dict() != stored[name]:
                 home.write(_memory_file(name), memory.to_dict())
     return task, corpora, splits
+
+
+def _with_positive_class(task: Classification, study: Study) -> Classification:
+    if len(task.names) > 2 and (study.threshold or study.positive):
+        key = "threshold" if study.threshold else "positive"
+        raise InputError(
+            f"`{key}` needs two classes, but there are {len(task.names)}: {some(task.names)}. "
+            "Keep two with `classes`, or merge them with `labels`."
+        )
+    if study.positive is None:
+        return task
+    (positive,) = respell(pd.Series([study.positive]), task.names)
+    if positive not in task.names:
+        raise InputError(f"positive: {positive} is no class{suggestion(positive, task.names)}")
+    return replace(task, positive=positive)
 
 
 def folds_of(corpora: Sequence[Corpus], splits: Sequence[Split], count: int) -> list[Folds]:
@@ -112,6 +137,8 @@ def read(
     *,
     known_classes: Sequence[str] = (),
     labelled: bool = True,
+    kind: Kind = "classification",
+    decide_by: str | None = None,
 ) -> Corpus:
     """Call `load_corpus` with the cache's memory of clips, and show its progress."""
     with progress(f"Reading {name}") as update:
@@ -122,6 +149,8 @@ def read(
             classes=classes,
             known_classes=known_classes,
             labelled=labelled,
+            kind=kind,
+            decide_by=decide_by,
             progress=update,
         )
 

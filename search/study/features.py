@@ -10,6 +10,7 @@ from eartune.data_io.corpus import Indices
 from eartune.features.augmentation.copies import Augmentation
 from eartune.features.extraction import Copies, Extraction, Features
 from eartune.models.search_data import TrainingSet
+from eartune.models.tasks.decisions import decision_units
 from eartune.search.study.corpora import Folds
 from eartune.search.study.plan import Plan
 
@@ -66,6 +67,8 @@ def training_set(plan: Plan, index: int, features: CorpusFeatures, folds: Folds)
     place = np.empty(len(corpus), np.intp)
     place[rows] = np.arange(len(rows))
     speakers = corpus.examples["key" if corpus.unit == "example" else "group"].iloc[rows]
+    units = decision_units(corpus.take(rows))
+    soft_labels = plan.task.soft_targets(corpus)
     examples = TrainingSet(
         corpus.name,
         features.clean.take(rows),
@@ -76,6 +79,8 @@ def training_set(plan: Plan, index: int, features: CorpusFeatures, folds: Folds)
             kinds: [features.copy(augmentation, rows) for augmentation in augmentations]
             for kinds, augmentations in plan.augmentations.items()
         },
+        units=units,
+        soft_labels=None if soft_labels is None else soft_labels[rows],
     )
     if plan.dev_augmentation:
         return examples.also_scored_on(features.copy(plan.dev_augmentation, rows))

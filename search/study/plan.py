@@ -111,7 +111,13 @@ class Plan:
     def search_data(self, corpora: Sequence[TrainingSet]) -> SearchData:
         study = self.study
         return SearchData(
-            corpora, self.task, self.frontend, study.metric, study.target, self.select
+            corpora,
+            self.task,
+            self.frontend,
+            study.metric,
+            study.target,
+            self.select,
+            study.threshold,
         )
 
     def fingerprint(self, index: int, part: int) -> str:
@@ -137,7 +143,7 @@ def make_plan(
     problems: Problems = []
     if isinstance(study, Study):
         source = "the study"
-        study = study.relative_to(Path.cwd())
+        study = study.relative_to(Path.cwd()).kept_in(home.path / "data")
     elif isinstance(study, str | Path):
         source = str(study)
         study, problems = read_study(Path(study))

@@ -24,6 +24,7 @@ def shared_facts(plan: Plan) -> dict[str, dict[str, Any]]:
         "study": plan.study.model_dump(mode="json", exclude_defaults=True),
         "home": str(plan.home.path),
         "metric": plan.study.metric,
+        "decide_by": plan.study.decide_by,
         "folds": plan.fold_count,
         "split_together": True,
         "used_groups": {name: _speakers(examples) for name, examples in used.items()},
@@ -43,6 +44,7 @@ def shared_facts(plan: Plan) -> dict[str, dict[str, Any]]:
             "examples": {part: len(examples) for part, examples in parts.items()},
             "groups": {part: _speakers(examples) for part, examples in parts.items()},
             "dev_examples": example_identities(corpus, np.concatenate([dev for _, dev in folds])),
+            "dev_folds": [number for number, (_, dev) in enumerate(folds) for _ in dev],
             "test_examples": example_identities(corpus, split.test),
         }
     return facts

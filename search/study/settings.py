@@ -15,14 +15,18 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from eartune.data_io.corpora.sources import CorpusSource
+from eartune.data_io.corpus import Kind
 from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.limits import MAX_STUDY_BYTES
 from eartune.data_io.tables.sheets import read_text
-from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.kinds import TASKS
+from eartune.models.tasks.thresholds import Requirement
 from eartune.search.study.augmentation import Augment
 from eartune.search.study.limits import Limits
 
@@ -40,9 +44,10 @@ def _name(text: str) -> str:
     return text
 
 
-def _metric(name: str) -> str:
-    if name not in Classification.metrics:
-        raise ValueError(f"{name} is no metric{suggestion(name, Classification.metrics)}")
+def _kind(given: Any) -> str:
+    name = re.sub(r"[\s_-]", "", str(given).lower())
+    if name not in TASKS:
+        raise ValueError(f"{given} is no kind of target{suggestion(name, TASKS)}")
     return name
 
 
@@ -103,6 +108,7 @@ class Study(BaseModel):
 
     name: str = Field("study", min_length=1, max_length=200)
     task: Name
+    kind: Annotated[Kind, BeforeValidator(_kind)] = "classification"
     corpora: dict[Name, CorpusSource] = Field(min_length=1)
     classes: Annotated[list[str], BeforeValidator(listed)] | None = None
     target: str | None = None
@@ -112,7 +118,10 @@ class Study(BaseModel):
     trim: bool = True
     augment: Augment | None = None
     select: Path | None = None
-    metric: Annotated[str, BeforeValidator(plain), AfterValidator(_metric)] = "uar"
+    metric: Annotated[str, BeforeValidator(plain)] = Field("", validate_default=True)
+    decide_by: Annotated[str, Field(min_length=1)] | None = None
+    positive: str | None = None
+    threshold: Requirement | None = None
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
     time: Annotated[float | None, BeforeValidator(_seconds)] = Field(
         None, gt=0, allow_inf_nan=False
@@ -133,6 +142,33 @@ class Study(BaseModel):
             super().__init__(**settings)
         except ValidationError as error:
             raise _InvalidStudy(error) from None
+
+    @field_validator("metric")
+    @classmethod
+    def _metric_suits_the_kind(cls, name: str, info: ValidationInfo) -> str:
+        if "kind" not in info.data:
+            return name  # The kind is faulty, which is reported.
+        kind = info.data["kind"]
+        metrics = TASKS[kind].metrics
+        if not name:
+            return next(iter(metrics))
+        if name in metrics:
+            return name
+        for other_kind, task in TASKS.items():
+            if name in task.metrics:
+                raise ValueError(
+                    f"{name} needs `kind: {other_kind}`; {kind} has {', '.join(metrics)}"
+                )
+        raise ValueError(f"{name} is no metric{suggestion(name, metrics)}")
+
+    @field_validator("classes", "threshold", "positive")
+    @classmethod
+    def _key_suits_the_kind(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = info.data.get("kind")
+        is_unsuited = kind == "regression" or (kind, info.field_name) == ("multilabel", "positive")
+        if value is not None and is_unsuited:
+            raise ValueError(f"does not apply to `kind: {kind}`")
+        return value
 
     @model_validator(mode="after")
     def _target_is_a_corpus(self) -> Self:
@@ -169,8 +205,20 @@ class Study(BaseModel):
         augment = self.augment
         if augment and augment.noises:
             augment = augment.model_copy(update={"noises": folder / augment.noises.expanduser()})
-        paths = {"corpora": corpora, "select": select, "extractors": extractors, "augment": augment}
+        paths: dict[str, Any] = {
+            "corpora": corpora,
+            "select": select,
+            "extractors": extractors,
+            "augment": augment,
+        }
+        if self.start_from and (folder / self.start_from).is_file():
+            paths["start_from"] = str(folder / self.start_from)
         return self.model_copy(update=paths)
+
+    def kept_in(self, folder: Path) -> Self:
+        """The same study, with any data that came from Python saved in this folder."""
+        corpora = {name: source.kept_in(folder) for name, source in self.corpora.items()}
+        return self.model_copy(update={"corpora": corpora})
 
 
 def read_study(path: Path) -> tuple[Study, Problems]:
@@ -256,6 +304,7 @@ def _described(error: ValidationError) -> Iterator[tuple[str, str]]:
                 "corpora": CorpusSource,
                 "augment": Augment,
                 "limits": Limits,
+                "threshold": Requirement,
             }
             known = owners.get(detail["loc"][0], Study).model_fields
             yield where, f"is not a known key{suggestion(str(detail['loc'][-1]), known)}"

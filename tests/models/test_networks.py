@@ -197,7 +197,7 @@ class LeastSquares(Classification):
 
     @staticmethod
     def loss(weighted_ideal, weights, logits, ops):
-        return weights * ops.sum(ops.square(logits - weighted_ideal / weights[:, None]), axis=1)
+        return ops.sum(weights * ops.square(logits - weighted_ideal / weights), axis=1)
 
 
 def test_the_task_gives_the_output_layer_and_the_loss():

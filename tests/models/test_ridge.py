@@ -68,7 +68,7 @@ def test_a_blend_takes_models_that_err_differently_and_no_more_than_allowed():
     rng = np.random.default_rng(0)
     labels = np.arange(400) % 2
     data = search_data(np.zeros((400, 1)), labels)
-    ideal = TASK.ideal_outputs(data.dev_labels[0])
+    ideal = TASK.ideal_outputs(labels[data.dev[0]])
     first, second, third = (ideal + rng.normal(0, 0.3, ideal.shape) for _ in range(3))
     options = [[first], [first + 0.01], [second], [third], [1 - ideal]]
     shares = choose_shares(data, options, most=5)
