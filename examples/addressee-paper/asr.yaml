@@ -13,6 +13,7 @@ corpora:                          # each manifest has a `split` column with the 
 metric: uar
 folds: 1
 prune: false
+trim: false                       # the whole utterance, with its pauses
 model: svm
 features: asr-meta
 trials: 20

@@ -12,6 +12,7 @@ corpora:                          # each manifest has a `split` column with the 
 metric: uar
 folds: 1
 prune: false
+trim: false                       # the whole utterance, with its pauses
 model: e2e
 features: waveform
 trials: 12

@@ -16,6 +16,7 @@ features: [overlap-acoustic, ngrams]
 metric: macro_f1
 folds: 1
 prune: false
+trim: false
 trials: 30
 space:
   shortest_ngram: 3               # padded trigrams
