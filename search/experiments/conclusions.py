@@ -11,8 +11,8 @@ from eartune.features.extraction import Features
 from eartune.models.member import mean_predictions
 from eartune.models.outcome import Outcome
 from eartune.models.recipe import Recipe
+from eartune.models.refit import refit
 from eartune.models.search_data import SearchData
-from eartune.models.trial import run_trial
 
 Arrays = dict[str, npt.NDArray[Any]]
 
@@ -67,12 +67,10 @@ def _refitted(data: SearchData, trial: WinningTrial) -> WinningTrial:
     folds = [point.fold for point in trial.outcome.curve]
     if folds != list(range(data.fold_count)):
         return trial  # It chose an epoch on dev, so it cannot train on dev as well.
-    trained = {}
-    for corpus, model in run_trial(data.undivided(), trial.recipe, trial.seed).trained.items():
-        earlier = trial.outcome.trained[corpus]
-        temperature = earlier.members[0].temperature
-        members = [replace(member, temperature=temperature) for member in model.members]
-        trained[corpus] = earlier._replace(members=members)
+    earlier = trial.outcome.trained
+    first_members = {corpus: model.members[0] for corpus, model in earlier.items()}
+    members = refit(data, trial.recipe, trial.seed, trial.outcome.curve, first_members)
+    trained = {corpus: earlier[corpus]._replace(members=members[corpus]) for corpus in earlier}
     return trial._replace(outcome=replace(trial.outcome, trained=trained))
 
 
