@@ -38,7 +38,7 @@ def predict(
     ] = None,
     rate: Annotated[
         int | None,
-        typer.Option(help="Standard input is raw 16-bit mono audio at this rate, and not WAV."),
+        typer.Option(help="Standard input is raw 16-bit audio at this rate, and not WAV."),
     ] = None,
     home: HomeOption = None,
     as_json: JsonOption = False,

@@ -11,7 +11,8 @@ import pandas as pd
 from eartune.data_io.alignment.aligner import Aligner
 from eartune.data_io.alignment.pronouncing import split_words
 from eartune.data_io.errors import InputError, suggestion
-from eartune.data_io.overlaps.activity import find_speech, measure
+from eartune.data_io.overlaps.activity import find_speech
+from eartune.data_io.overlaps.levels import measure
 from eartune.data_io.overlaps.columns import (
     DIALOGUE,
     SPEAKER,

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from eartune.data_io.audio.signals import is_audio
-from eartune.data_io.corpus import Corpus, Floats
+from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError, suggestion
-from eartune.data_io.overlaps.activity import FRAME_RATE, find_speech, measure
+from eartune.data_io.overlaps.activity import find_speech
 from eartune.data_io.overlaps.columns import Names, raise_all
 from eartune.data_io.overlaps.cutting import ROUNDING, Span, Speech, bridge
 from eartune.data_io.overlaps.examples import Overlap, make_corpus
+from eartune.data_io.overlaps.levels import FRAME_RATE, are_one_sound, measure
+from eartune.data_io.overlaps.live_activity import LiveActivity
 from eartune.data_io.overlaps.options import OverlapOptions
 from eartune.data_io.overlaps.recordings import COLUMNS as RECORDING_COLUMNS
 from eartune.data_io.overlaps.recordings import Recordings, Track, read_recordings, stereo_tracks
@@ -28,7 +29,8 @@ FOUND = ["dialogue", "start", "end", "overlapper", "overlappee"]
 def find_overlaps(call: Path, options: OverlapOptions, words: Path | None = None) -> Corpus:
     """The overlaps of a stereo file, a recordings.csv or a words.csv, as unlabelled examples.
 
-    Word times decide where there are any. The paths in `options` are not used.
+    Word times decide where there are any. Otherwise speech activity does, which with `first` is
+    judged as it would be in a live call. The paths in `options` are not used.
     """
     recordings, spoken = _read_call(call, words)
     overlaps: list[Overlap] = []
@@ -36,7 +38,7 @@ def find_overlaps(call: Path, options: OverlapOptions, words: Path | None = None
         if spoken is not None:
             speech = {speaker: _spans(words) for speaker, words in spoken[dialogue].items()}
         elif recordings is not None:
-            speech = _detect_speech(recordings[dialogue])
+            speech = _detect_speech(recordings[dialogue], as_live=options.first is not None)
         overlaps += sorted(overlaps_in(dialogue, speech))
     overlaps = [overlap._replace(row=row) for row, overlap in enumerate(overlaps, 1)]
     columns = pd.DataFrame(overlaps, columns=Overlap._fields)[FOUND].astype("str")
@@ -63,21 +65,19 @@ def _spans(speech: Speech) -> list[Span]:
     return [Span(word.start, word.end) for word in speech.words]
 
 
-def _detect_speech(tracks: Mapping[str, Track]) -> dict[str, list[Span]]:
-    origin, levels = measure(list(tracks.values()))
+def _detect_speech(tracks: Mapping[str, Track], *, as_live: bool) -> dict[str, list[Span]]:
+    origin, levels = measure(list(tracks.values()), resample=not as_live)
     # A mono mix saved as stereo would pass for cross-talk throughout, and so for a polite call.
-    if len(levels) == 2 and _are_one_sound(*levels):
+    if len(levels) == 2 and are_one_sound(*levels):
         files = " and ".join(dict.fromkeys(track.file for track in tracks.values()))
         raise InputError(
             f"both channels of {files} hold the same sound; each speaker needs their own"
         )
-    return dict(zip(tracks, find_speech(origin, levels), strict=True))
-
-
-def _are_one_sound(left: Floats, right: Floats) -> bool:
-    """Whether the level varies as that of speech does, and the channels follow within 1 dB."""
-    dynamic_range = np.ptp(np.percentile(left, [5, 99]))
-    return bool(dynamic_range > 20 and np.std(left - right) < 1)
+    if not as_live:
+        return dict(zip(tracks, find_speech(origin, levels), strict=True))
+    activity = LiveActivity(len(tracks), origin)
+    activity.feed(levels)
+    return dict(zip(tracks, activity.stretches, strict=True))
 
 
 def _read_call(call: Path, words: Path | None) -> tuple[Recordings | None, Words | None]:

@@ -21,6 +21,7 @@ COLUMNS = {
 }
 LOWEST_RATE = 8000
 SHORTEST_CLIP = 0.01
+STEREO_SPEAKERS = ("left", "right")
 
 
 class Track(NamedTuple):
@@ -75,7 +76,7 @@ def stereo_tracks(file: Path) -> dict[str, Track]:
         raise InputError(f"{file} {fault}")
     span = Span(0.0, info.seconds)
     path = str(file.absolute())
-    return {"left": Track(path, 0, span), "right": Track(path, 1, span)}
+    return {speaker: Track(path, channel, span) for channel, speaker in enumerate(STEREO_SPEAKERS)}
 
 
 def read_recordings(path: Path, names: Names) -> tuple[Recordings, Table]:

@@ -29,6 +29,14 @@ def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None
     return read_all(lambda call: _read_call(call, classifier, words), calls)
 
 
+def overlap_options(classifier: Classifier) -> OverlapOptions:
+    """How the overlaps of the model's own corpus were cut."""
+    record = classifier.record
+    source = record.study["corpora"][record.corpus]
+    options = {key: value for key, value in source.items() if key in OverlapOptions.model_fields}
+    return OverlapOptions(**options)
+
+
 def overlap_places(corpus: Corpus) -> pd.DataFrame:
     """Where each overlap is, indexed by its call."""
     places = corpus.columns.astype({"start": float, "end": float})
@@ -36,7 +44,6 @@ def overlap_places(corpus: Corpus) -> pd.DataFrame:
 
 
 def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus:
-    record = classifier.record
     needs = Columns.of(classifier)
     no_words = InputError(
         f"this model reads the speakers' words, which {call} does not hold: add --words words.csv "
@@ -44,9 +51,7 @@ def _read_call(call: Path, classifier: Classifier, words: Path | None) -> Corpus
     )
     if needs.text and words is None and is_audio(call):
         raise no_words
-    source = record.study["corpora"][record.corpus]
-    options = {key: value for key, value in source.items() if key in OverlapOptions.model_fields}
-    corpus = find_overlaps(call, OverlapOptions(**options), words)
+    corpus = find_overlaps(call, overlap_options(classifier), words)
     if not len(corpus):
         return corpus
     if needs.text and not corpus.examples["texts"].iloc[0]:

@@ -21,6 +21,8 @@ SECONDS_PER_BATCH = 30
 WORTH_WORKERS_SECONDS = 120
 Audio = Clip | Signal
 """A stretch of a file, or samples in memory."""
+Clips = Sequence[Audio]
+"""The audio of one example: a clip for an utterance, and one for each speaker of an overlap."""
 
 
 def signal_of(audio: Audio) -> Signal:
@@ -51,13 +53,18 @@ def infer_corpora(classifier: Classifier, corpora: Sequence[Corpus]) -> Inferenc
 
 
 def infer_clips(classifier: Classifier, clips: Sequence[Audio], longest: float) -> Inference:
-    """What the model says about clips of at most `longest` seconds.
+    """What the model says about clips of at most `longest` seconds."""
+    return infer_audio(classifier, [[clip] for clip in clips], longest)
+
+
+def infer_audio(classifier: Classifier, examples: Sequence[Clips], longest: float) -> Inference:
+    """What the model says about examples of audio alone, of at most `longest` seconds each.
 
     They are read a few at a time and never cached, so there may be any number of them.
     """
     size = max(int(SECONDS_PER_BATCH / max(longest, 1)), 1)
-    batches = (clips[first : first + size] for first in range(0, len(clips), size))
-    if len(clips) > size and len(clips) * longest > WORTH_WORKERS_SECONDS:
+    batches = (examples[first : first + size] for first in range(0, len(examples), size))
+    if len(examples) > size and len(examples) * longest > WORTH_WORKERS_SECONDS:
         extracted = _extract_on_workers(classifier.frontend, batches)
     else:
         extracted = (_clip_features(classifier.frontend, batch) for batch in batches)
@@ -65,7 +72,7 @@ def infer_clips(classifier: Classifier, clips: Sequence[Audio], longest: float) 
     with progress("Predicting") as update:
         for features in extracted:
             parts.append(infer(classifier, features))
-            update(min(len(parts) * size, len(clips)), len(clips))
+            update(min(len(parts) * size, len(examples)), len(examples))
     return Inference.joined(parts, len(classifier.task.names))
 
 
@@ -75,12 +82,13 @@ def _uncached_features(frontend: Frontend, corpus: Corpus) -> Features:
     return features_in_memory(frontend, signals, texts, given_features(corpus, frontend))
 
 
-def _clip_features(frontend: Frontend, clips: Sequence[Audio]) -> Features:
-    return features_in_memory(frontend, [[signal_of(clip)] for clip in clips], [], {})
+def _clip_features(frontend: Frontend, examples: Sequence[Clips]) -> Features:
+    signals = [[signal_of(clip) for clip in clips] for clips in examples]
+    return features_in_memory(frontend, signals, [], {})
 
 
 def _extract_on_workers(
-    frontend: Frontend, batches: Iterable[Sequence[Audio]]
+    frontend: Frontend, batches: Iterable[Sequence[Clips]]
 ) -> Iterator[Features]:
     for name in frontend.audio_sets:
         frontend.extractor(name).prepare()

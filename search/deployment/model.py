@@ -119,6 +119,9 @@ class Model:
     ) -> "Stream":
         """Label live audio as it comes, with the answers that `timeline` gives for all of it.
 
+        A model of overlaps takes a call's two channels instead, and gives the answers of `predict`,
+        each as soon as it has heard the overlap's `first` seconds.
+
         Args:
             rate: The audio's sample rate in hertz.
             window: The length of a window in seconds; by default 3.
@@ -128,9 +131,9 @@ class Model:
             A stream. Its `feed(samples)` returns the answers that are ready, and its `finish()`
             returns the rest once the audio has ended.
         """
-        from eartune.search.deployment.live import Stream
+        from eartune.search.deployment.live import open_stream
 
-        return Stream(self.classifier, rate, window=window, hop=hop)
+        return open_stream(self.classifier, rate, window=window, hop=hop)
 
     def __repr__(self) -> str:
         return f"Model({self.reference!r}, classes={self.classes})"

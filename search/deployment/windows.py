@@ -56,8 +56,8 @@ def window_and_hop(
     """The two lengths with their defaults, after checking that the model can have a timeline."""
     if classifier.frontend.sides > 1:
         raise InputError(
-            "a model of overlaps finds its own stretches, so it has no timeline and takes no live "
-            "audio: give it a call's files, and leave out --timeline"
+            "a model of overlaps finds its own stretches, so it has no timeline: "
+            "leave out --timeline, --window and --hop"
         )
     columns = Columns.of(classifier)
     if not columns.is_audio_alone:

@@ -3,8 +3,11 @@ import pandas as pd
 import pytest
 import soundfile
 
+from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.errors import InputError
-from eartune.data_io.overlaps import OverlapOptions, activity, find_overlaps, read_overlaps
+from eartune.data_io.overlaps import OverlapOptions, find_overlaps, read_overlaps
+from eartune.data_io.overlaps.live import OverlapFinder
+from eartune.data_io.overlaps.live_activity import RunningPercentile
 from eartune.data_io.synthetic.dialogues import write_corpus
 
 OPTIONS = OverlapOptions()
@@ -113,7 +116,7 @@ def test_reading_in_blocks_changes_nothing(synthetic, monkeypatch):
     whole = listed(find_overlaps(synthetic / "recordings.csv", OPTIONS))
     labelled = pd.read_csv(synthetic / "overlaps.csv").iloc[:, 1:5]
     assert_near(whole, list(labelled.itertuples(index=False)), 0.15)
-    monkeypatch.setattr(activity, "BLOCK_SECONDS", 1)
+    monkeypatch.setattr("eartune.data_io.overlaps.levels.BLOCK_SECONDS", 1)
     assert listed(find_overlaps(synthetic / "recordings.csv", OPTIONS)) == whole
 
 
@@ -150,3 +153,59 @@ def test_words_that_do_not_fit_the_recordings_are_refused(synthetic, tmp_path):
     words.write_text("dialogue,speaker,start,end,word\ncall001,agent,99,100,x\ncall001,eve,1,2,x")
     with pytest.raises(InputError, match=r"(?s)no dialogue call002.*row 2 .*outside.*row 3 +eve"):
         find_overlaps(synthetic / "recordings.csv", OPTIONS, words)
+
+
+LIVE = OverlapOptions(first=0.5)
+
+
+def heard_live(samples, rate, cuts, options=LIVE):
+    """Each overlap, with the seconds of audio that had come before the block that gave it."""
+    finder = OverlapFinder(rate, options)
+    heard = []
+    for first, block in zip([0, *cuts], np.split(samples, cuts), strict=True):
+        heard += [(overlap, first / rate) for overlap in finder.feed(block.T)]
+    return heard + [(overlap, len(samples) / rate) for overlap in finder.finish()]
+
+
+@pytest.mark.parametrize("line", [{}, {"gains": (1, 0.1)}, {"leak": 0.1}], ids=str)
+def test_a_real_call_is_followed_live_and_in_time(harper, tmp_path, line):
+    polite = stereo(harper, tmp_path, 0, **line)
+    assert not listed(find_overlaps(polite, LIVE))
+    samples = soundfile.read(stereo(harper, tmp_path, SHIFT, **line), dtype="float32")[0]
+    heard = heard_live(samples, RATE, range(800, len(samples), 800))
+    starts = [overlap.start for overlap, _ in heard]
+    assert starts == pytest.approx([row[0] for row in SHIFTED], abs=0.2)
+    assert all(before < overlap.start + LIVE.first for overlap, before in heard)
+
+
+@pytest.mark.parametrize(
+    ("rate", "settings"),
+    [(8000, {"first": 0.1}), (22_050, {"first": 0.5}), (16_000, {"first": 3, "channels": "channel"})],
+)
+def test_a_live_call_is_cut_as_its_file_is_whatever_the_blocks(tmp_path, rate, settings):
+    call = write_corpus(tmp_path, dialogues=1, overlaps=5, rate=rate) / "audio" / "call001.wav"
+    options = OverlapOptions(**settings)
+    corpus = find_overlaps(call, options)
+    labelled = pd.read_csv(tmp_path / "overlaps.csv")["start"].tolist()
+    assert [row[0] for row in listed(corpus)] == pytest.approx(labelled, abs=0.15)
+
+    samples = soundfile.read(call, dtype="float32")[0]
+    random_cuts = np.unique(np.random.default_rng(0).integers(1, len(samples), size=300))
+    for cuts in ([], [1, 2, 3], random_cuts.tolist()):
+        heard = [overlap for overlap, _ in heard_live(samples, rate, cuts, options)]
+        assert [overlap.start for overlap in heard] == [row[0] for row in listed(corpus)]
+        for overlap, clips in zip(heard, corpus.examples["clips"], strict=True):
+            np.testing.assert_array_equal(overlap.clips, [read_clip(clip)[0] for clip in clips])
+
+
+def test_a_running_percentile_is_that_of_the_values_so_far():
+    rng = np.random.default_rng(0)
+    values = rng.integers(-90, 0, size=200).astype(float)
+    counted = np.r_[True, rng.random(199) < 0.7]
+    running = RunningPercentile(95)
+    found = np.r_[running.feed(values[:50], counted[:50]), running.feed(values[50:], counted[50:])]
+    expected = [
+        np.percentile(values[:end][counted[:end]], 95, method="inverted_cdf")
+        for end in range(1, 201)
+    ]
+    assert found.tolist() == expected

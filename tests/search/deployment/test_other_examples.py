@@ -1,6 +1,7 @@
 """Models of words, tables, a recogniser's columns and overlaps."""
 
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from praatio import textgrid
 
 import eartune
 from eartune.data_io.synthetic import dialogues
+from eartune.search.deployment.answers import plain_rows
 from eartune.search.deployment.scoring import Scorer
 
 ASR = ["asr_confidence", "asr_hypotheses", "asr_words", "asr_duration"]
@@ -126,3 +128,49 @@ def test_a_real_call_has_overlaps_once_a_channel_is_shifted(judge, shared, tmp_p
     for kind in ("task", "probabilities", "warning"):
         entries = [entry for tier in tiers if kind in tier.name for entry in tier.entries]
         assert len(entries) == len(starts)
+
+
+@pytest.fixture(scope="module")
+def live_judge(train, calls):
+    corpus = {name: calls / f"{name}.csv" for name in ("overlaps", "recordings")}
+    return train("live", corpus | {"first": 0.5}, features="overlap-acoustic", model="ridge")
+
+
+def test_a_live_call_is_answered_in_time_and_as_its_file_is(live_judge, calls):
+    call = calls / "audio" / "call001.wav"
+    samples, rate = soundfile.read(call, dtype="int16")
+    stream = live_judge.stream(rate)
+    answers = []
+    for first in range(0, len(samples), 400):
+        for answer in stream.feed(samples[first : first + 400]):
+            assert first / rate < answer["start"] + 0.5
+            assert answer.pop("end") is None
+            answers.append(answer)
+    assert stream.finish() == []
+    whole = live_judge.predict(call).drop(columns=["dialogue", "end"])
+    assert len(whole) == 4
+    assert answers == [pytest.approx(row, abs=1e-6) for row in plain_rows(whole)]
+
+
+def test_raw_standard_input_is_stereo_for_a_call(cli, live_judge, calls, tmp_path, monkeypatch):
+    call = calls / "audio" / "call001.wav"
+    soundfile.read(call, dtype="int16")[0].astype("<i2").tofile(tmp_path / "call.raw")
+    with (tmp_path / "call.raw").open() as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        out = cli("predict", live_judge.reference, "-", "--rate", 8000, "--json")[1]
+    found = [json.loads(line)["probabilities"]["competitive"] for line in out.splitlines()]
+    assert found == pytest.approx(live_judge.predict(call)["competitive"].tolist(), abs=1e-6)
+
+
+def test_what_cannot_be_a_live_call_is_named(judge, live_judge, calls, capsys):
+    with pytest.raises(eartune.InputError, match=r"needs .*text_1"):
+        judge.stream(8000)
+    with pytest.raises(eartune.InputError, match="no timeline"):
+        live_judge.stream(8000, window=2)
+    mix = soundfile.read(calls / "audio" / "call001.wav")[0].mean(axis=1)
+    with pytest.raises(eartune.InputError, match="two channels"):
+        live_judge.stream(8000).feed(mix)
+    with pytest.raises(eartune.InputError, match="transpose"):
+        live_judge.stream(8000).feed([mix, mix])
+    assert live_judge.stream(8000).feed(np.c_[mix, mix]) == []
+    assert "the same sound" in capsys.readouterr().err
