@@ -12,6 +12,9 @@ from eartune.cli.console import HomeOption, JsonOption, ModelArgument, finish
 ManifestArgument = Annotated[
     Path | None, typer.Argument(help="By default the test part of the model's own corpus.")
 ]
+RivalArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model, or else a study's file or name.")
+]
 DependentOption = Annotated[
     bool, typer.Option("--speaker-dependent", help="Accept speakers that the model was trained on.")
 ]
@@ -41,6 +44,15 @@ def evaluate(
     labels: LabelsOption = None,
     classes: ClassesOption = None,
     columns: ColumnsOption = None,
+    dev: Annotated[
+        bool, typer.Option("--dev", help="Give the stored dev predictions, and not the test part.")
+    ] = False,
+    conditions: Annotated[
+        bool,
+        typer.Option(
+            "--conditions", help="Also padded, on a telephone, in noise, in a room and quieter."
+        ),
+    ] = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A new CSV file for every prediction.")
     ] = None,
@@ -59,9 +71,12 @@ def evaluate(
         labels=labels,
         classes=",".join(classes) if classes else None,
         columns=columns,
+        dev=dev,
+        conditions=conditions,
         output=output,
     )
-    subgroups = {column: result.by(column) for column in by or ()}
+    subgroups = {"split": result.test_parts} if result.test_parts else {}
+    subgroups |= {column: result.by(column) for column in by or ()}
     payload = result.to_dict()
     payload["by"] = {
         column: {value: subgroup.to_dict() for value, subgroup in by_value.items()}
@@ -76,9 +91,17 @@ def evaluate(
 
 
 def compare(
-    first: ModelArgument,
-    second: ModelArgument,
+    first: RivalArgument,
+    second: RivalArgument,
     manifest: ManifestArgument = None,
+    dev: Annotated[
+        bool | None,
+        typer.Option(
+            "--dev/--test",
+            help="Judge the dev predictions, the default for studies, or the test part.",
+            show_default=False,
+        ),
+    ] = None,
     labels: LabelsOption = None,
     classes: ClassesOption = None,
     columns: ColumnsOption = None,
@@ -87,16 +110,17 @@ def compare(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score two models on the same examples, and judge the difference."""
+    """Score two models or studies on the same examples, and judge the difference."""
     result = eartune.compare(
         first,
         second,
         manifest,
         home=home,
+        dev=dev,
         speaker_dependent=speaker_dependent,
         new_speakers=new_speakers,
         labels=labels,
         classes=",".join(classes) if classes else None,
         columns=columns,
     )
-    finish(result.to_dict(), as_json, *views.comparison(result, first, second))
+    finish(result.to_dict(), as_json, *views.comparison(result))

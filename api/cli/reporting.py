@@ -21,6 +21,9 @@ def report(
         list[str] | None, typer.Option(help="Also give results by this column of the manifest.")
     ] = None,
     test: Annotated[bool, typer.Option("--test", help="Also score the test part.")] = False,
+    conditions: Annotated[
+        bool, typer.Option("--conditions", help="Also score it as `evaluate --conditions` does.")
+    ] = False,
     audio: Annotated[bool, typer.Option(help="Embed the audio of the worst errors.")] = True,
     output: Annotated[
         Path | None,
@@ -30,7 +33,9 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Write a study's report as one HTML page, with tables and figures for a paper."""
-    written = eartune.report(study, by=by or (), test=test, audio=audio, output=output, home=home)
+    written = eartune.report(
+        study, by=by or (), test=test, conditions=conditions, audio=audio, output=output, home=home
+    )
     attached = " and attached it to the study's run" if written.run_id else ""
     finish(
         {"report": written.path, "files": written.files, "run_id": written.run_id},

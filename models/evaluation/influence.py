@@ -1,15 +1,15 @@
 """Each metric as an `Estimate`: its value, and how much each example moves it.
 
-`guesses` may have an axis of repetitions before that of the examples. A class without examples is
-left out of the means.
+`guesses` and `scores` may have an axis of repetitions before that of the examples. A class without
+examples is left out of the means.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from eartune.data_io.corpus import Indices
-from eartune.models.evaluation.intervals import Estimate
+from eartune.models.evaluation.intervals import Doubles, Estimate, Hits
 
 
 def uar(truth: Indices, guesses: Indices) -> Estimate:
@@ -40,3 +40,51 @@ def macro_f1(truth: Indices, guesses: Indices) -> Estimate:
 
 
 ESTIMATORS: dict[str, Callable[[Indices, Indices], Estimate]] = {"uar": uar, "macro_f1": macro_f1}
+
+
+def share(hits: Hits) -> Estimate:
+    """The share of the examples that are hits."""
+    outcomes = np.where(hits, 1.0, 0.0)
+    value = outcomes.mean(-1)
+    return Estimate(value, (outcomes - value[..., np.newaxis]) / hits.shape[-1], (outcomes,))
+
+
+def label_f1(is_true: Hits, is_guessed: Hits) -> Estimate:
+    """The F1 of one label, which some of the examples must have."""
+    found = np.where(is_true & is_guessed, 1.0, 0.0)
+    mentions = np.where(is_true, 1.0, 0.0) + np.where(is_guessed, 1.0, 0.0)
+    denominator = mentions.sum(-1, keepdims=True)
+    f1 = 2 * found.sum(-1, keepdims=True) / denominator
+    hits = np.where(is_true == is_guessed, 1.0, 0.0)
+    influence = (2 * found - f1 * mentions) / denominator
+    return Estimate(f1[..., 0], influence, (hits,))
+
+
+def auc(is_positive: Hits, scores: Doubles) -> Estimate:
+    """The area under the ROC curve, from DeLong's placements. Both sides must have examples.
+
+    An example's placement is the share of the other side against which it is ranked correctly.
+    """
+    from scipy.stats import rankdata
+
+    ranks = rankdata(scores, axis=-1)
+    placements = np.empty_like(ranks)
+    side_sizes = np.empty(len(is_positive))
+    for side in is_positive, ~is_positive:
+        others_below = ranks[..., side] - rankdata(scores[..., side], axis=-1)
+        placements[..., side] = others_below / np.count_nonzero(~side)
+        side_sizes[side] = np.count_nonzero(side)
+    placements[..., ~is_positive] = 1 - placements[..., ~is_positive]
+    value = placements[..., is_positive].mean(-1)
+    influence = (placements - value[..., np.newaxis]) / side_sizes
+    return Estimate(value, influence, (placements,))
+
+
+def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
+    """The mean of several scores on the same examples, such as one for each label."""
+    return Estimate(
+        np.mean([part.value for part in parts], axis=0),
+        np.mean([part.influence for part in parts], axis=0),
+        (np.mean([part.outcomes[0] for part in parts], axis=0),),
+        sensitivity=float(np.mean([part.sensitivity for part in parts])),
+    )

@@ -83,7 +83,7 @@ class Design:
         self.cell_speakers, self.cell_classes = np.divmod(codes, class_count)
         # The share of its class's examples that each cell holds.
         self.shares = self.cell_sizes / self.class_sizes[self.cell_classes]
-        self.speaker_weights = _totals(self.shares, self.cell_speakers) / class_count
+        self.speaker_weights = group_totals(self.shares, self.cell_speakers) / class_count
 
     @property
     def lone_classes(self) -> int:
@@ -125,11 +125,11 @@ class Design:
         """The estimate's variance, enlarged so that a normal quantile acts as Student's would."""
         from scipy.special import stdtrit
 
-        cell_totals = _totals(estimate.influence, self.cells)
-        class_totals = _totals(cell_totals, self.cell_classes)
+        cell_totals = group_totals(estimate.influence, self.cells)
+        class_totals = group_totals(cell_totals, self.cell_classes)
         expected = class_totals[..., self.cell_classes] * self.shares
         deviations = (cell_totals - expected) * _corrections(self.shares, self.cell_classes)
-        speaker_totals = _totals(expected + deviations, self.cell_speakers)
+        speaker_totals = group_totals(expected + deviations, self.cell_speakers)
         between_speakers = np.square(speaker_totals).sum(-1)
         between_speakers *= (stdtrit(self._freedom(deviations), UPPER_TAIL) / NORMAL_QUANTILE) ** 2
         between_examples = np.square(estimate.influence).sum(-1)
@@ -142,7 +142,7 @@ class Design:
         of the variance comes from classes with few speakers."""
         (overall,) = _satterthwaite(self.speaker_weights, np.zeros_like(self.speaker_sizes))
         by_class = _satterthwaite(self.shares, self.cell_classes)
-        variances = _totals(deviations**2, self.cell_classes) + TINY
+        variances = group_totals(deviations**2, self.cell_classes) + TINY
         welch = variances.sum(-1) ** 2 / (variances**2 / by_class).sum(-1)
         return np.minimum(overall, welch)
 
@@ -164,8 +164,8 @@ class Design:
 
     def _mixed_speakers(self, outcomes: Doubles) -> Indices:
         """How many speakers have examples that did not all fare alike."""
-        means = _totals(outcomes, self.speakers) / self.speaker_sizes
-        deviations = _totals(np.abs(outcomes - means[..., self.speakers]), self.speakers)
+        means = group_totals(outcomes, self.speakers) / self.speaker_sizes
+        deviations = group_totals(np.abs(outcomes - means[..., self.speakers]), self.speakers)
         return np.count_nonzero(deviations, axis=-1)
 
 
@@ -173,7 +173,7 @@ def _corrections(shares: Doubles, groups: Indices) -> Doubles:
     """A value pulls its group's weighted mean towards itself, and so lies closer to that mean than
     to the truth. These factors undo that. `shares` are the weights, which add up to one by group.
     """
-    remaining = 1 - 2 * shares + _totals(shares**2, groups)[groups]
+    remaining = 1 - 2 * shares + group_totals(shares**2, groups)[groups]
     return np.where(shares < 1, 1 / np.sqrt(np.maximum(remaining, TINY)), 0)
 
 
@@ -183,16 +183,16 @@ def _satterthwaite(shares: Doubles, groups: Indices) -> Doubles:
     They are trace(C)² / trace(C²), where C is the covariance of the corrected deviations. Off its
     diagonal, C[i, j] is loads[i] · loads[j] · (offsets[i] + offsets[j]), so sums give both traces.
     """
-    trace = _totals(shares**2, groups)
+    trace = group_totals(shares**2, groups)
     squared_loads = (shares * _corrections(shares, groups)) ** 2
     offsets = trace[groups] / 2 - shares
-    sums = [_totals(squared_loads * offsets**power, groups) for power in range(3)]
+    sums = [group_totals(squared_loads * offsets**power, groups) for power in range(3)]
     all_pairs = 2 * sums[0] * sums[2] + 2 * sums[1] ** 2
-    self_pairs = _totals((2 * squared_loads * offsets) ** 2, groups)
-    return trace**2 / (_totals(shares**4, groups) + all_pairs - self_pairs)
+    self_pairs = group_totals((2 * squared_loads * offsets) ** 2, groups)
+    return trace**2 / (group_totals(shares**4, groups) + all_pairs - self_pairs)
 
 
-def _totals(values: Doubles, groups: Indices) -> Doubles:
+def group_totals(values: Doubles, groups: Indices) -> Doubles:
     """The sum of each group's values, along the last axis."""
     from scipy.sparse import csr_array
 

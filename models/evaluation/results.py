@@ -1,118 +1,169 @@
-"""Predictions beside the truth: an evaluation of one model, or a comparison of two."""
+"""Predictions beside the truth: what the evaluations of every kind of target have in common."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import html
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from eartune.data_io.checks.findings import FEW_EXAMPLES
 from eartune.data_io.corpus import Corpus, Floats, Indices
 from eartune.data_io.errors import InputError, suggestion
-from eartune.models import scores
-from eartune.models.evaluation.influence import ESTIMATORS
-from eartune.models.evaluation.intervals import Design, Estimate, Hits, Interval, mcnemar_p
-from eartune.models.tasks.classification import Classification
+from eartune.models.evaluation.intervals import Interval
+from eartune.models.evaluation.places import example_places
+from eartune.models.tasks.decisions import decision_units
+from eartune.models.tasks.task import Targets, Task
+
+CLEAN = "clean"
 
 
-@dataclass(frozen=True, repr=False)
-class Evaluation:
+@dataclass(frozen=True, repr=False, eq=False)
+class Evaluation(ABC):
     """One model's predictions for some examples, and the scores that follow from them.
 
     `eartune.evaluate` returns one. Its headline figure is `score`, with the 95% interval
-    `score_ci`. Read `notes` before citing either.
+    `score_ci`. Read `notes` before citing either. A score that is undefined on these examples is
+    NaN, and None in `to_dict`.
     """
 
     corpus: Corpus
     """The scored examples."""
-    labels: Sequence[str]
-    """The model's classes, in the order of the columns of `probabilities`."""
-    probabilities: Floats
-    """A row for each example, and a column for each class."""
+    predictions: Floats
+    """A row for each example, and a column for each class or target."""
+    tasks: Sequence[Task]
+    """What the model predicts. A cross-validation has one for each fold, with its thresholds."""
+    folds: Indices
+    """Which of `tasks` belongs to each example."""
+    metric: str
+    """The name of the study's metric, which `score` and a `Comparison` use."""
     speaker_dependent: bool = False
     """Whether the model was trained or tuned on some of these speakers."""
-    metric: str = "uar"
-    """The name of the study's metric, which `score` and a `Comparison` use."""
     remarks: Sequence[str] = ()
     """Sentences about how the examples were chosen. They are part of `notes`."""
+    warnings: Sequence[str | None] = ()
+    """What `predict` would warn of for each example, if that is known."""
+    conditions: Mapping[str, "Evaluation"] = field(default_factory=dict)
+    """The evaluations of degraded copies of the same examples, if they were asked for."""
 
     @property
-    def task(self) -> Classification:
+    def task(self) -> Task:
         """What the model predicts."""
-        return Classification(tuple(self.labels))
+        return self.tasks[0]
 
     @cached_property
-    def truth(self) -> Indices:
-        """The number of each example's true class."""
-        return self.task.targets(self.corpus)
-
-    @cached_property
-    def guesses(self) -> Indices:
-        """The number of each example's predicted class."""
-        return self.probabilities.argmax(1)
+    def _decision_units(self) -> Indices | None:
+        return decision_units(self.corpus)
 
     @property
-    def hits(self) -> Hits:
-        """Whether each example was classified correctly."""
-        return self.truth == self.guesses
+    def pools_examples(self) -> bool:
+        """Whether a decision is made for each person or visit, as `decide_by` asks."""
+        return self._decision_units is not None
+
+    @property
+    def decision_numbers(self) -> Indices:
+        """For each example, the number of the decision that it is part of."""
+        units = self._decision_units
+        return np.arange(len(self.corpus)) if units is None else units
+
+    @cached_property
+    def first_examples(self) -> Indices:
+        """The position of each decision's first example."""
+        return np.unique(self.decision_numbers, return_index=True)[1]
+
+    @cached_property
+    def truth(self) -> Targets:
+        """What is true of each decision, such as the number of its class."""
+        return self.task.pool_targets(self.task.targets(self.corpus), self._decision_units)
+
+    @cached_property
+    def pooled(self) -> Floats:
+        """The predictions with a row for each decision."""
+        if self._decision_units is None:
+            return self.predictions
+        pooled = np.empty((self.n, self.predictions.shape[1]), np.float32)
+        for number in np.unique(self.folds):
+            units = self._decision_units[self.folds == number]
+            predictions = self.predictions[self.folds == number]
+            pooled[np.unique(units)] = self.tasks[number].pool(predictions, units)
+        return pooled
 
     @cached_property
     def groups(self) -> Indices | None:
-        """A number for each example's speaker or dialogue, or None if these are unknown."""
+        """A number for each decision's speaker or dialogue, or None if these are unknown."""
         if self.corpus.unit == "example":
             return None
-        return pd.factorize(self.corpus.examples["group"])[0]
+        return pd.factorize(self.corpus.examples["group"].iloc[self.first_examples])[0]
+
+    @property
+    def units(self) -> Indices:
+        """What intervals take as independent: the `groups`, or else the decisions themselves."""
+        return np.arange(self.n) if self.groups is None else self.groups
 
     @property
     def n(self) -> int:
-        """How many examples were scored."""
-        return len(self.corpus)
+        """How many decisions were scored. Without `decide_by`, each example is one."""
+        return len(self.first_examples)
 
     @property
     def speakers(self) -> int | None:
         """How many speakers there are, or dialogues for overlaps. None if they are unknown."""
         return None if self.groups is None else int(self.groups.max()) + 1
 
-    @cached_property
-    def confusion(self) -> Indices:
-        """Counts of examples, with a row for each true class and a column for each predicted."""
-        return scores.confusion(self.truth, self.guesses, len(self.labels))
+    @property
+    def noun(self) -> str:
+        """What `n` counts: "example" or "decision"."""
+        return "decision" if self.pools_examples else "example"
+
+    @property
+    @abstractmethod
+    def scores(self) -> dict[str, float]:
+        """Every score by its name, such as `uar` or `ccc`."""
+
+    @abstractmethod
+    def interval(self, metric: str) -> Interval | None:
+        """The lower and upper 95% limit of the score of this name, or None if there are none."""
+
+    @abstractmethod
+    def difference_interval(self, other: Self, metric: str) -> Interval | None:
+        """The 95% interval of this score minus another model's on the same examples."""
+
+    @property
+    @abstractmethod
+    def why_no_interval(self) -> str | None:
+        """Why `score` has no interval, such as "only one speaker". None if it has one."""
+
+    @property
+    @abstractmethod
+    def detail_notes(self) -> list[str]:
+        """The notes on single classes or targets."""
+
+    @abstractmethod
+    def _details(self) -> dict[str, Any]:
+        """The keys of `to_dict` that only this kind of target has."""
+
+    def title(self, metric: str) -> str:
+        """The name of one of `scores` as a paper would print it."""
+        known = self.task.metrics.get(metric)
+        return known.title if known else metric
 
     @property
     def metric_title(self) -> str:
         """The study's metric as a paper would print it, such as "UAR"."""
-        return self.task.metrics[self.metric].title
+        return self.title(self.metric)
+
+    @property
+    def higher_is_better(self) -> bool:
+        """False where the study's metric is an error."""
+        return self.task.metrics[self.metric].higher_is_better
 
     @property
     def score(self) -> float:
         """The score by the study's metric."""
-        return self.task.score(self.metric, self.truth, self.probabilities)
-
-    @property
-    def uar(self) -> float:
-        """The unweighted average recall: the mean of the classes' recalls."""
-        return scores.uar(self.confusion)
-
-    @property
-    def macro_f1(self) -> float:
-        """The mean of the classes' F1 scores."""
-        return scores.macro_f1(self.confusion)
-
-    @property
-    def accuracy(self) -> float:
-        """The share of the examples that were classified correctly."""
-        return float(self.hits.mean())
-
-    @property
-    def other_scores(self) -> dict[str, float]:
-        """The scores that are shown beside `score`, by their titles."""
-        others = {
-            metric.title: metric.function(self.truth, self.probabilities)
-            for name, metric in self.task.metrics.items()
-            if name != self.metric
-        }
-        return others | {"accuracy": self.accuracy}
+        return self.scores[self.metric]
 
     @property
     def score_ci(self) -> Interval | None:
@@ -120,59 +171,15 @@ class Evaluation:
         return self.interval(self.metric)
 
     @property
-    def uar_ci(self) -> Interval | None:
-        """The 95% interval of `uar`."""
-        return self.interval("uar")
-
-    @property
-    def macro_f1_ci(self) -> Interval | None:
-        """The 95% interval of `macro_f1`."""
-        return self.interval("macro_f1")
-
-    def interval(self, metric: str) -> Interval | None:
-        """The lower and upper 95% limit of the metric of this name, or None if there are none."""
-        return self._design.interval(self._estimate(metric))
-
-    @property
-    def why_no_interval(self) -> str | None:
-        """Why these examples give no interval, such as "only one speaker". None if they do."""
-        if self._design.allows_interval:
-            return None
-        unit = self.corpus.unit
-        if self.speakers == 1 or self.n == 1:
-            return f"only one {unit}"
-        lone = self._design.lone_classes
-        present = len(self._design.class_sizes)
-        if lone == present:
-            return f"only one {unit} in each class"
-        return f"only one {unit} in {lone} of the {present} classes"
-
-    @cached_property
-    def _design(self) -> Design:
-        return Design(self.truth, self.groups)
-
-    def _estimate(self, metric: str) -> Estimate:
-        return ESTIMATORS[metric](self.truth, self.guesses)
-
-    @property
-    def classes(self) -> dict[str, dict[str, Any]]:
-        """Precision, recall, F1 and support by class. One without examples has no recall or F1."""
-        precision, recall, f1 = scores.precision_recall_f1(self.confusion)
-        support = self.confusion.sum(1)
-        return {
-            label: {
-                "precision": float(precision[index]),
-                "recall": float(recall[index]) if support[index] else None,
-                "f1": float(f1[index]) if support[index] else None,
-                "support": int(support[index]),
-            }
-            for index, label in enumerate(self.labels)
-        }
+    def other_scores(self) -> dict[str, float]:
+        """The scores that are shown beside `score`, by their titles."""
+        scores = self.scores
+        return {self.title(name): scores[name] for name in scores if name != self.metric}
 
     @property
     def notes(self) -> list[str]:
         """What a reader of these figures should know, as sentences."""
-        return [*self.general_notes, *self.class_notes]
+        return [*self.general_notes, *self.detail_notes]
 
     @property
     def general_notes(self) -> list[str]:
@@ -189,23 +196,16 @@ class Evaluation:
             )
         return [*notes, *self.remarks]
 
-    @property
-    def class_notes(self) -> list[str]:
-        """The notes on classes that have few examples, or none."""
-        notes = []
-        for label, support in zip(self.labels, self.confusion.sum(1), strict=True):
-            if not support:
-                notes.append(f"{label} has no examples here and is left out of the means.")
-            elif support < FEW_EXAMPLES:
-                notes.append(
-                    f"{label} has only {support}: one clip moves {self.metric_title} by several "
-                    "points."
-                )
-        return notes
-
     def take(self, rows: Indices) -> Self:
         """The evaluation of only the examples at these positions."""
-        return replace(self, corpus=self.corpus.take(rows), probabilities=self.probabilities[rows])
+        return replace(
+            self,
+            corpus=self.corpus.take(rows),
+            predictions=self.predictions[rows],
+            folds=self.folds[rows],
+            warnings=[self.warnings[row] for row in rows] if self.warnings else (),
+            conditions={name: result.take(rows) for name, result in self.conditions.items()},
+        )
 
     def by(self, column: str) -> dict[str, Self]:
         """Split the evaluation into groups of examples.
@@ -227,99 +227,142 @@ class Evaluation:
         groups = cells.groupby(cells.str.casefold()).indices.values()
         return {min(cells.iloc[rows]): self.take(rows) for rows in groups}
 
+    @property
+    def test_parts(self) -> dict[str, Self]:
+        """An evaluation of each test part, such as Test1 and Test2, if there are several."""
+        is_all_test = (self.corpus.examples["split"] == "test").all()
+        parts = self.by("split") if is_all_test and "split" in self.corpus.columns else {}
+        return parts if len(parts) > 1 else {}
+
+    def condition_rows(self) -> list[dict[str, Any]]:
+        """For the clean audio and each condition: the score, and its change from the clean one.
+
+        `warned` counts the examples that `predict` would warn of. Without `conditions`, there are
+        no rows.
+        """
+        if not self.conditions:
+            return []
+        rows = []
+        for name, result in {CLEAN: self, **self.conditions}.items():
+            change_ci = None if result is self else result.difference_interval(self, self.metric)
+            row = {
+                "condition": name,
+                self.metric: defined(result.score),
+                f"{self.metric}_ci": result.score_ci,
+                "change": None if result is self else defined(result.score - self.score),
+                "change_ci": change_ci,
+                "warned": sum(warning is not None for warning in result.warnings),
+            }
+            rows.append(row)
+        return rows
+
     def to_dict(self) -> dict[str, Any]:
         """The figures and notes, as `eartune evaluate --json` prints them."""
-        return {
+        figures: dict[str, Any] = {
+            "kind": self.task.kind,
             "n": self.n,
+            "examples": len(self.corpus),
             "speakers": self.speakers,
             "metric": self.metric,
-            "score": self.score,
+            "score": defined(self.score),
             "score_ci": self.score_ci,
-            "uar": self.uar,
-            "uar_ci": self.uar_ci,
-            "macro_f1": self.macro_f1,
-            "macro_f1_ci": self.macro_f1_ci,
-            "accuracy": self.accuracy,
-            "classes": self.classes,
-            "notes": self.notes,
-            "labels": list(self.labels),
-            "confusion": self.confusion.tolist(),
-            "speaker_dependent": self.speaker_dependent,
         }
+        for name, score in self.scores.items():
+            figures[name] = defined(score)
+            figures[f"{name}_ci"] = self.interval(name)
+        figures |= self._details()
+        if self.conditions:
+            figures["conditions"] = {row.pop("condition"): row for row in self.condition_rows()}
+        return figures | {"notes": self.notes, "speaker_dependent": self.speaker_dependent}
+
+    def to_row(self) -> dict[str, Any]:
+        """The counts, the scores and their limits as one flat row, for a table of many results."""
+        row: dict[str, Any] = {"n": self.n, "speakers": self.speakers}
+        for name, score in self.scores.items():
+            low, high = self.interval(name) or (math.nan, math.nan)
+            row |= {name: score, f"{name}_low": low, f"{name}_high": high}
+        return row
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each `metric`, with its `score` and the 95% limits `low` and `high`."""
+        rows = [
+            (name, score, *(self.interval(name) or (math.nan, math.nan)))
+            for name, score in self.scores.items()
+        ]
+        return pd.DataFrame(rows, columns=["metric", "score", "low", "high"])
+
+    def prediction_table(self, fold: str | Indices | None = None) -> pd.DataFrame:
+        """A row for each example: its place, speaker and truth, and then the model's answer.
+
+        With `decide_by`, the columns that start with `decision_` hold the answer that was scored.
+        A given `fold` becomes the column of that name.
+        """
+        table = example_places(self.corpus)
+        if fold is not None:
+            table["fold"] = fold
+        table = table.join(self._truth_columns())
+        answers = self._answers(self.predictions, self.folds)
+        if self.pools_examples:
+            decided = self._answers(self.pooled, self.folds[self.first_examples])
+            decided = decided.iloc[self.decision_numbers].reset_index(drop=True)
+            answers = pd.concat([answers, decided.add_prefix("decision_")], axis="columns")
+        answers = answers.rename(columns={name: f"p({name})" for name in table})
+        return pd.concat([table, answers], axis="columns")
+
+    def _truth_columns(self) -> pd.DataFrame:
+        return self.corpus.examples["label"].to_frame("truth")
+
+    def _answers(self, predictions: Floats, folds: Indices) -> pd.DataFrame:
+        tables = []
+        for number in np.unique(folds):
+            rows = np.flatnonzero(folds == number)
+            tables.append(self.tasks[number].answers(predictions[rows]).set_axis(rows))
+        return pd.concat(tables).sort_index()
+
+    def _by_each_fold(self, function: Callable[[Any, Floats], np.ndarray]) -> np.ndarray:
+        """Apply a function of a task and its predictions to each fold's decisions."""
+        folds = self.folds[self.first_examples]
+        parts = [
+            function(self.tasks[number], self.pooled[folds == number])
+            for number in np.unique(folds)
+        ]
+        return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
+    @property
+    def heading(self) -> str:
+        """What was scored, as in "99 examples from 2 speakers of emodb"."""
+        text = _counted(len(self.corpus), "example")
+        if self.pools_examples:
+            text = f"{_counted(self.n, 'decision')} on {text}"
+        if self.speakers is not None:
+            text += f" from {_counted(self.speakers, self.corpus.unit)}"
+        return f"{text} of {self.corpus.name}"
 
     def __repr__(self) -> str:
-        return f"Evaluation(n={self.n}, uar={self.uar:.3f}, macro_f1={self.macro_f1:.3f})"
+        scores = ", ".join(f"{name}={score:.3f}" for name, score in self.scores.items())
+        return f"Evaluation(n={self.n}, {scores})"
+
+    def _repr_html_(self) -> str:
+        frames = [self.to_frame()]
+        if self.conditions:
+            columns = ["condition", self.metric, "change", "warned"]
+            frames.append(pd.DataFrame(self.condition_rows(), columns=columns))
+        return notebook_html(self.heading, frames, self.notes)
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Two models' evaluations of the same examples, in the same order.
+def defined(score: float) -> float | None:
+    """The score as JSON can hold it, which is None in place of NaN."""
+    return float(score) if math.isfinite(score) else None
 
-    `eartune.compare` returns one. It judges both models by the metric of the first one's study.
-    """
 
-    first: Evaluation
-    second: Evaluation
+def notebook_html(heading: str, frames: Sequence[pd.DataFrame], notes: Sequence[str]) -> str:
+    """A heading, tables and notes as a notebook shows them. All text is escaped."""
+    tables = (
+        frame.to_html(index=False, na_rep="", float_format="{:.3f}".format) for frame in frames
+    )
+    paragraphs = (f"<p>{html.escape(note)}</p>" for note in notes)
+    return "\n".join([f"<p><b>{html.escape(heading)}</b></p>", *tables, *paragraphs])
 
-    @property
-    def metric(self) -> str:
-        """The name of the metric by which the models are judged."""
-        return self.first.metric
 
-    @property
-    def metric_title(self) -> str:
-        """That metric as a paper would print it."""
-        return self.first.metric_title
-
-    @property
-    def difference(self) -> float:
-        """The first model's score minus the second's."""
-        return self.first.score - replace(self.second, metric=self.metric).score
-
-    @property
-    def difference_ci(self) -> Interval | None:
-        """The 95% interval of `difference`, or None for the reason in `first.why_no_interval`."""
-        difference = self.first._estimate(self.metric) - self.second._estimate(self.metric)
-        return self.first._design.interval(difference)
-
-    @property
-    def mcnemar_p(self) -> float:
-        """McNemar's exact p-value for equal accuracy. It takes the examples as independent."""
-        return mcnemar_p(self.first.hits, self.second.hits)
-
-    @property
-    def verdict(self) -> str:
-        """A sentence that says which model is better, if the interval shows that either is."""
-        interval = self.difference_ci
-        if interval is None:
-            return f"With {self.first.why_no_interval}, nothing can show which model is better."
-        low, high = interval
-        if low > 0:
-            return "The first model is better."
-        if high < 0:
-            return "The second model is better."
-        return "These examples do not show that either model is better."
-
-    @property
-    def notes(self) -> list[str]:
-        """What a reader should know about either evaluation, or about comparing them."""
-        notes = list(dict.fromkeys([*self.first.notes, *self.second.notes]))
-        if self.second.metric != self.metric:
-            notes.append(
-                f"The second model was chosen by {self.second.metric_title}, but both are judged "
-                f"by the first one's metric, {self.metric_title}."
-            )
-        return notes
-
-    def to_dict(self) -> dict[str, Any]:
-        """The figures and notes, as `eartune compare --json` prints them."""
-        return {
-            "metric": self.metric,
-            "difference": self.difference,
-            "difference_ci": self.difference_ci,
-            "mcnemar_p": self.mcnemar_p,
-            "verdict": self.verdict,
-            "notes": self.notes,
-            "first": self.first.to_dict(),
-            "second": self.second.to_dict(),
-        }
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

@@ -10,13 +10,18 @@ import optuna
 from eartune.data_io.errors import InputError
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.storage import DamagedModel
-from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.kinds import TASKS
 from eartune.search.commands.trials import name_and_storage
 from eartune.search.deployment.model import Model, load_model
 from eartune.search.engine.trial_store import Trial, find_study, finished_trials, ranked
-from eartune.search.evaluation.scoring import dev_evaluation, held_out_evaluation
+from eartune.search.evaluation.audit import log_use, uses_of
+from eartune.search.evaluation.parts import held_out_part
+from eartune.search.evaluation.scoring import dev_evaluation, evaluation
+from eartune.search.evaluation.studies import study_version
 from eartune.search.messages.failures import explained
+from eartune.search.registry.uses import TEST_PART
 from eartune.search.registry.versions import Registry
+from eartune.search.report.conditions import conditions_table, uses_table
 from eartune.search.report.methods import Selected, methods, trial_settings
 from eartune.search.report.page import Block, Facts, Note, Page, Section, is_page
 from eartune.search.report.predictions import Groups, prediction_blocks
@@ -51,6 +56,7 @@ def report(
     *,
     by: str | Sequence[str] = (),
     test: bool = False,
+    conditions: bool = False,
     audio: bool = True,
     output: str | Path | None = None,
     home: str | Path | None = None,
@@ -61,6 +67,8 @@ def report(
         study: The study itself, its file or its name. By default it is the newest study.
         by: Columns of the manifest, by whose values the results are also given.
         test: Whether to score the test part too.
+        conditions: Whether to score it under the conditions of `evaluate` as well. Without
+            this, the page has the table that `evaluate` last logged for the model, if any.
         audio: Whether the page may hold the audio of the worst errors.
         output: An `.html` file or a folder. By default the page goes to `reports/` in the home.
         home: The folder that holds the study.
@@ -75,9 +83,11 @@ def report(
         if not place.is_writable:
             raise InputError(f"{place.path} is read-only: name a folder with --output")
         output = place.path / "reports" / file_name(stored.study_name)
+    test = test or conditions
     page_name = "report-test.html" if test else "report.html"
     path = _page_path(Path(output), page_name)
-    page = study_page(stored, place, by=[by] if isinstance(by, str) else by, test=test, audio=audio)
+    columns = [by] if isinstance(by, str) else by
+    page = study_page(stored, place, by=columns, test=test, conditions=conditions, audio=audio)
     page.write(path)
     files = page.export(path.with_name(f"{path.stem}-files"))
     run_id = _attach(stored, place, page_name, path) if place.is_writable else None
@@ -112,6 +122,7 @@ def study_page(
     *,
     by: Sequence[str] = (),
     test: bool = False,
+    conditions: bool = False,
     audio: bool = True,
 ) -> Page:
     """The report, before it is written. The options are those of `report`."""
@@ -124,10 +135,10 @@ def study_page(
     results = {("dev", corpus): dev_evaluation(model) for corpus, model in models.items()}
     _check_columns(list(results.values()), by)
     if test:
-        results |= _test_results(study.study_name, models, damages)
+        results |= _test_results(study.study_name, models, damages, conditions)
 
     summary = [*_summary(models, results, trials), *map(Note, damages)]
-    metric = Classification.metrics[settings["metric"]].title
+    metric = TASKS[stored["study"].get("kind", "classification")].metrics[settings["metric"]].title
     sections = [Section("Summary", summary), *search_sections(study, trials, metric)]
     for (part, corpus), result in results.items():
         title = f"{part.title()} results"
@@ -137,6 +148,7 @@ def study_page(
             stem += f"-{file_name(corpus)}"
         blocks = prediction_blocks(result, part, stem, _groups(result, by), audio=audio)
         sections.append(Section(title, blocks))
+    sections.append(Section("Uses of test data", _uses(models, results, metric)))
 
     selected = [
         Selected(model.classifier, results.get(("test", corpus)))
@@ -162,26 +174,46 @@ def _registered_models(study: optuna.Study, home: Home) -> tuple[dict[str, Model
     damages = []
     for corpus in stored["settings"]["data"]:
         try:
-            version = registry.latest_of_study(
-                f"{corpus}.{stored['settings']['task']}", stored["id"]
-            )
-            if version:
+            if version := study_version(study, corpus, registry):
                 models[corpus] = load_model(version.reference, home=home.path)
         except DamagedModel as error:
             damages.append(str(error))
     return models, damages
 
 
-def _test_results(study_name: str, models: Mapping[str, Model], damages: Sequence[str]) -> Results:
-    results = {
-        ("test", corpus): held_out_evaluation(model)
-        for corpus, model in models.items()
-        if model.classifier.record.test_examples
-    }
+def _test_results(
+    study_name: str, models: Mapping[str, Model], damages: Sequence[str], conditions: bool
+) -> Results:
+    results = {}
+    for corpus, model in models.items():
+        if model.classifier.record.test_examples:
+            result = evaluation(model, held_out_part(model), conditions=conditions)
+            log_use(model, result, "report")
+            results["test", corpus] = result
     if not results:
         problem = f"{study_name} has no registered model with a test part"
         raise InputError("\n".join([problem, *damages]))
     return results
+
+
+def _uses(models: Mapping[str, Model], results: Results, metric: str) -> list[Block]:
+    """For each model, its latest scores under the conditions, and its log."""
+    blocks: list[Block] = []
+    for corpus, model in models.items():
+        suffix = f"-{file_name(corpus)}" if len(models) > 1 else ""
+        uses = uses_of(model)
+        tables = [(use.conditions, use.data) for use in uses if use.conditions]
+        # A read-only home has no log, so the results of this call come last.
+        if (test := results.get(("test", corpus))) and test.conditions:
+            tables.append((test.condition_rows(), TEST_PART))
+        for rows, data in tables[-1:]:
+            origin = f"the test part of {corpus}" if data == TEST_PART else f"“{data}”"
+            key = model.classifier.record.metric
+            name = f"conditions{suffix}"
+            blocks.append(conditions_table(rows, key, metric, name=name, origin=origin))
+        if uses:
+            blocks.append(uses_table(uses, metric, name=f"uses{suffix}", model=model.reference))
+    return blocks
 
 
 def _summary(

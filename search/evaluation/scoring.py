@@ -1,19 +1,23 @@
 """A stored model's evaluations: on its dev part, or on examples that the guard has accepted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from eartune.data_io.corpus import Corpus, Floats
 from eartune.data_io.errors import InputError, some, suggestion
 from eartune.data_io.splits.identity import fingerprints, plain_id
+from eartune.models.evaluation.classes import ClassEvaluation
+from eartune.models.evaluation.kinds import evaluation_of, unlabelled_remarks
 from eartune.models.evaluation.results import Evaluation
+from eartune.models.tasks.classification import Classification
 from eartune.search.deployment.answers import Inference
 from eartune.search.deployment.inference import infer_corpora
 from eartune.search.deployment.model import Model
+from eartune.search.evaluation.conditions import infer_conditions, require_audio
 from eartune.search.evaluation.manifests import matching
-from eartune.search.evaluation.parts import HeldOut, find_recorded, gone_remarks, held_out_part
+from eartune.search.evaluation.parts import HeldOut, find_recorded, gone_remarks
 from eartune.search.evaluation.sources import read_again, readable_corpora
 from eartune.search.evaluation.usage import speakers_used_in_related_corpora
 
@@ -33,17 +37,25 @@ def dev_evaluation(model: Model) -> Evaluation:
         used_elsewhere = set(map(plain_id, speakers_used_in_related_corpora(model)))
         is_dependent |= any(plain_id(name) in used_elsewhere for name in set(dev.examples["group"]))
         remarks += _copies_in_other_corpora(model, dev)
-    probabilities = model.classifier.dev_probabilities[places]
-    return Evaluation(dev, model.classes, probabilities, is_dependent, record.metric, remarks)
-
-
-def held_out_evaluation(model: Model) -> Evaluation:
-    """The model's evaluation on the test part of its own corpus."""
-    return evaluation(model, held_out_part(model))
+    result = evaluation_of(
+        model.classifier.task,
+        dev,
+        model.classifier.dev_probabilities[places],
+        metric=record.metric,
+        speaker_dependent=is_dependent,
+        remarks=remarks,
+    )
+    if record.dev_folds is None:
+        return result
+    folds = np.array(record.dev_folds)[places]
+    return replace(result, folds=folds, tasks=[result.task] * (folds.max() + 1))
 
 
 def chosen_classes(model: Model, names: Sequence[str]) -> list[str]:
     """The classes that the user names, as the model spells and orders them."""
+    if not isinstance(model.classifier.task, Classification):
+        kind = model.classifier.task.kind
+        raise InputError(f"--classes needs a model of classes, but {model.reference} is {kind}")
     for name in names:
         if not matching(name, model.classes):
             hint = suggestion(name, model.classes)
@@ -54,43 +66,56 @@ def chosen_classes(model: Model, names: Sequence[str]) -> list[str]:
     return [name for name in model.classes if name in chosen]
 
 
-def evaluation(model: Model, held_out: HeldOut, classes: Sequence[str] | None = None) -> Evaluation:
-    """Score the examples. With `classes`, only theirs are, and the model decides among those."""
+def evaluation(
+    model: Model,
+    held_out: HeldOut,
+    classes: Sequence[str] | None = None,
+    *,
+    conditions: bool = False,
+) -> Evaluation:
+    """Score the labelled examples, and with `conditions` their degraded copies too.
+
+    With `classes`, only their examples are scored, and the model decides among those classes.
+    """
+    held_out = labelled(held_out)
     if classes:
         held_out = _of_classes(held_out, classes)
     corpus = held_out.corpus
-    inference = infer_corpora(model.classifier, [corpus])
-    probabilities = inference.predictions
-    remarks = [*held_out.remarks, *_doubts(inference)]
-    if classes:
-        probabilities = _among(probabilities, [model.classes.index(name) for name in classes])
+    remarks = list(held_out.remarks)
+    if conditions:
+        remarks += require_audio(model, corpus)
+    task = model.classifier.task
+    is_narrowed = bool(classes) and classes != model.classes
+    if classes and is_narrowed:
+        task = Classification(tuple(classes))
         remarks.append(f"The model decided only among {', '.join(classes)}.")
-    labels = classes or model.classes
-    remarks += _answers_of_absent_classes(corpus, np.array(labels)[probabilities.argmax(axis=1)])
-    metric = model.classifier.record.metric
-    return Evaluation(corpus, labels, probabilities, held_out.speaker_dependent, metric, remarks)
 
-
-def shared_examples(first: HeldOut, second: HeldOut) -> tuple[HeldOut, HeldOut]:
-    """The examples that both have, in one order.
-
-    They are matched by content or, since two studies may cut one overlap differently, by name.
-    """
-    column = "name" if first.corpus.unit == "dialogue" else "key"
-
-    def numbered(held_out: HeldOut, side: str) -> pd.DataFrame:
-        table = held_out.corpus.examples[[column, "label"]]
-        return table.assign(copy=table.groupby([column, "label"]).cumcount()).reset_index(
-            names=side
+    def scored(inference: Inference) -> Evaluation:
+        predictions = inference.predictions
+        if is_narrowed:
+            predictions = _among(predictions, [model.classes.index(name) for name in task.names])
+        return evaluation_of(
+            task,
+            corpus,
+            predictions,
+            metric=model.classifier.record.metric,
+            speaker_dependent=held_out.speaker_dependent,
+            warnings=inference.warnings,
         )
 
-    both = pd.merge(numbered(first, "first"), numbered(second, "second"))
-    if both.empty:
-        raise InputError("the two models' test parts share no example: name a manifest to score")
-    remark = f"The two models' examples differ, so only the {len(both)} shared ones are scored."
-    first = first.take(both["first"].to_numpy(), remark)
-    second = second.take(both["second"].to_numpy(), remark)
-    return first, second
+    inference = infer_corpora(model.classifier, [corpus])
+    result = scored(inference)
+    remarks += [*_doubts(inference), *_answers_of_absent_classes(result)]
+    degraded = infer_conditions(model, corpus) if conditions else ()
+    return replace(
+        result, remarks=remarks, conditions={name: scored(answers) for name, answers in degraded}
+    )
+
+
+def labelled(held_out: HeldOut) -> HeldOut:
+    """The examples that have a label, with a remark on any others."""
+    remarks = (*held_out.remarks, *unlabelled_remarks(held_out.corpus))
+    return replace(held_out, corpus=held_out.corpus.labelled(), remarks=remarks)
 
 
 def _of_classes(held_out: HeldOut, classes: Sequence[str]) -> HeldOut:
@@ -121,13 +146,17 @@ def _among(probabilities: Floats, columns: Sequence[int]) -> Floats:
     return kept / kept.sum(axis=1, keepdims=True)
 
 
-def _answers_of_absent_classes(corpus: Corpus, answers: np.ndarray) -> list[str]:
-    absent = answers[~np.isin(answers, corpus.classes)]
-    if not len(absent) or len(corpus.classes) < 2:
+def _answers_of_absent_classes(result: Evaluation) -> list[str]:
+    if not isinstance(result, ClassEvaluation):
+        return []
+    answers = np.array(result.labels)[result.guesses]
+    absent = answers[~np.isin(result.guesses, result.truth)]
+    if not len(absent) or len(np.unique(result.truth)) < 2:
         return []
     return [
-        f"For {len(absent)} examples the model answered {some(sorted(set(absent)))}, which no "
-        "example here has. To have it decide among the classes that occur, name them in --classes."
+        f"For {len(absent)} {result.noun}s the model answered {some(sorted(set(absent)))}, which "
+        "no example here has. To have it decide among the classes that occur, name them in "
+        "--classes."
     ]
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from eartune.models.evaluation.results import Comparison, Evaluation
+from eartune.models.evaluation.comparison import Comparison
+from eartune.models.evaluation.results import Evaluation
 from eartune.models.recipe import Sets
 from eartune.search.experiments import drawing
 from eartune.search.experiments.cells import Cell, Results, evaluation

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from eartune.data_io.corpus import Indices
+from eartune.models.evaluation.kinds import evaluation_of
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.search_data import SearchData
 from eartune.search.experiments.conclusions import Arrays, Conclude, HeldOut, Predict
@@ -85,4 +86,4 @@ def evaluation(
     else:
         rows = np.concatenate([dev for _, dev in cell.training[index]])
     predictions = result.arrays[f"{part}/{corpus.name}"]
-    return Evaluation(corpus.take(rows), plan.classes, predictions, metric=plan.study.metric)
+    return evaluation_of(plan.task, corpus.take(rows), predictions, metric=plan.study.metric)

@@ -1,13 +1,13 @@
 """Leave-one-speaker-group-out: the outer folds, the folds inside each, and pooled predictions."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from eartune.data_io.corpus import Corpus, Indices
 from eartune.data_io.errors import InputError
 from eartune.data_io.splits.folds import grouped_folds, hold_out, most_folds
+from eartune.models.evaluation.kinds import pooled_evaluation
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.options import Options
 from eartune.search.study.corpora import Folds
@@ -65,8 +65,7 @@ def require_test_parts(plan: Plan, indices: Iterable[int]) -> None:
 def pooled(corpus: Corpus, folds: Folds, parts: Sequence[Evaluation]) -> Evaluation:
     """One evaluation of the held-out rows of all folds, from that of each fold."""
     rows = np.concatenate([held for _, held in folds])
-    probabilities = np.vstack([part.probabilities for part in parts])
-    return replace(parts[0], corpus=corpus.take(rows), probabilities=probabilities)
+    return pooled_evaluation(corpus.take(rows), parts)
 
 
 def missing_classes(plan: Plan, index: int, folds: Folds) -> Iterator[str]:

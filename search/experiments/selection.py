@@ -77,7 +77,7 @@ class Selection(Experiment):
             curves = np.concatenate([results[cell].arrays["curve"] for cell in cells], axis=1)
             curve = [
                 {"corpus": corpus.name, "features": size}
-                | scores(replace(whole, probabilities=predicted))
+                | scores(replace(whole, predictions=predicted))
                 for size, predicted in zip(sizes, curves, strict=True)
             ]
             metric = [row[self.plan.study.metric] for row in curve]

@@ -9,7 +9,7 @@ import soundfile
 
 from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
-from eartune.models.evaluation.results import Evaluation
+from eartune.models.evaluation.classes import ClassEvaluation as Evaluation
 from eartune.search.report import figures
 from eartune.search.report.figures import BLUE, GREY
 from eartune.search.report.page import Block, Facts, Note, Plot, Table
@@ -36,8 +36,8 @@ def prediction_blocks(
     facts["examples"] = str(result.n)
     if result.speakers:
         facts[f"{result.corpus.unit}s"] = str(result.speakers)
-    notes = [*result.general_notes, *result.class_notes[:CLASS_NOTES_SHOWN]]
-    if len(result.class_notes) > CLASS_NOTES_SHOWN:
+    notes = [*result.general_notes, *result.detail_notes[:CLASS_NOTES_SHOWN]]
+    if len(result.detail_notes) > CLASS_NOTES_SHOWN:
         notes.append("More classes have few examples: see their support.")
     classes = pd.DataFrame(result.classes.values()).rename(columns={"f1": "F1"})
     classes.insert(0, "class", list(result.classes))

@@ -10,8 +10,10 @@ from sklearn.metrics import f1_score, recall_score
 from eartune.cli import views
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.models.evaluation import influence
+from eartune.models.evaluation.comparison import Comparison
 from eartune.models.evaluation.intervals import Design
-from eartune.models.evaluation.results import Comparison, Evaluation
+from eartune.models.evaluation.kinds import evaluation_of
+from eartune.models.tasks.classification import Classification
 from eartune.search.study.corpora import read
 
 TESTED_SKILLS = ["speakers differ", "classes differ", "near perfect, a few bad speakers"]
@@ -65,12 +67,13 @@ def test_a_balanced_design_gives_students_interval_over_speakers():
     assert interval == pytest.approx(expected, abs=1e-3)
 
 
-def evaluation(folder: Path, truth, guesses, speakers, **options):
+def evaluation(folder: Path, truth, guesses, speakers, metric="uar", **options):
     labels = np.array(["a", "b"])
     rows = {"label": labels[truth], "speaker": speakers, "f": np.arange(len(truth))}
     pd.DataFrame(rows).to_csv(folder / "table.csv", index=False)
     corpus = read("table", CorpusSource(table=folder / "table.csv", feature_columns="f"))
-    return Evaluation(corpus, list(labels), np.eye(2, dtype="f4")[guesses], **options)
+    predictions = np.eye(2, dtype="f4")[guesses]
+    return evaluation_of(Classification(("a", "b")), corpus, predictions, metric=metric, **options)
 
 
 @pytest.mark.parametrize(

@@ -59,11 +59,11 @@ def test_the_page_stands_alone_is_attached_and_leaves_the_test_part_alone(cli, h
     assert not any(f"{speaker}_0" in html for speaker in record.groups["test"])
 
 
-def test_the_figures_agree_with_the_search_and_with_scikit_learn(searched_home, manifest):
-    page = page_of("svm", searched_home, test=True)
+def test_the_figures_agree_with_the_search_and_with_scikit_learn(home, manifest):
+    page = page_of("svm", home, test=True)
     tables, model = (
         blocks(page, Table),
-        eartune.load_model("voices.addressee/1", home=searched_home),
+        eartune.load_model("voices.addressee/1", home=home),
     )
     assert "curves" not in blocks(page, Plot)
     assert tables["dev-classes"].frame["recall"].mean() == pytest.approx(model.dev)
