@@ -1,28 +1,31 @@
-"""Support vector machines, one for each class against the rest. Predicting needs only NumPy."""
+"""Support vector machines, one for each class, label or target. Predicting needs only NumPy."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, Literal, cast
 
 import numpy as np
+import numpy.typing as npt
 
-from eartune.data_io.corpus import Floats
+from eartune.data_io.corpus import Floats, Indices
 from eartune.data_io.errors import EartuneError
 from eartune.features.inputs import Inputs, Vectors, in_chunks
 from eartune.features.parameters import Count, Parameter, Params, Positive, Range
 from eartune.models.family import Epoch, Family, Fit, Predictor, TrainingData, Weights
 from eartune.models.gram import MOST_EXAMPLES, Gram
-from eartune.models.mixup import mix, mixup_parameters
+from eartune.models.mixup import Mixture, mix, mixup_parameters
+from eartune.models.svm_regression import RegressionObjective
 from eartune.models.svm_solvers import (
     MAX_ITERATIONS,
+    NEGLIGIBLE,
     Machines,
+    MultilabelObjective,
     Objective,
-    solve_dual,
-    solve_mixtures,
-    solve_primal,
     weights_by_class,
 )
 
 MOST_KERNEL_ROWS = 15_000
+
+AnyObjective = Objective | RegressionObjective
 
 
 class Svm(Family):
@@ -53,8 +56,7 @@ class Svm(Family):
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
-        mixing, class_weights = training_examples(data, params, np.random.default_rng(seed))
-        objective = Objective(class_weights, params["C"], params["loss"], params["max_iterations"])
+        mixing, objective = _training_problem(data, params, np.random.default_rng(seed))
         features = cast(int, data.train[0].shape[0])
         is_wide = mixing.shape[1] <= min(features, MOST_EXAMPLES)
         if params["kernel"] == "rbf":
@@ -84,38 +86,60 @@ class Svm(Family):
         return predict
 
 
-def training_examples(
+def _training_problem(
     data: TrainingData, params: Params, rng: np.random.Generator
-) -> tuple[Any, Floats]:
+) -> tuple[Any, AnyObjective]:
     """The real examples, with any that mixup adds.
 
     Returns:
-        A sparse matrix whose rows make these examples out of the real ones, and the weight with
-        which each belongs to each class.
+        A sparse matrix whose rows make these examples out of the real ones, and what to minimise
+        over them.
     """
-    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse import eye_array
 
-    labels = np.concatenate(data.labels)
-    importance = data.example_weights(balance=params["balance"])
-    real_weights = weights_by_class(labels, importance, data.classes)
+    ideal = np.vstack(data.ideal_outputs())
     k = params["mixup_k"]
-    if not k:
-        return eye_array(len(labels), format="csr", dtype=np.float32), real_weights
+    importance = data.example_weights(balance=params["balance"]) / (k + 1)
+    mixture = mix(len(ideal), k=k, alpha=params["mixup_alpha"], rng=rng) if k else None
+    if mixture is None:
+        mixing = eye_array(len(ideal), format="csr", dtype=np.float32)
+    else:
+        mixing = _mixing_matrix(mixture)
 
-    mixture = mix(len(labels), k=k, alpha=params["mixup_alpha"], rng=rng)
+    def weighted(outputs: npt.NDArray[Any]) -> Floats:
+        return mixing @ (np.nan_to_num(outputs) * importance[:, np.newaxis])
+
+    settings = params["C"], params["loss"], params["max_iterations"]
+    if data.task.kind == "regression":
+        weights = weighted(~np.isnan(ideal))
+        values = weighted(ideal) / np.maximum(weights, NEGLIGIBLE)
+        return mixing, RegressionObjective(values, weights, *settings)
+    if data.task.kind == "multilabel":
+        absences = weighted(1 - ideal)
+        return mixing, MultilabelObjective(weighted(ideal), *settings, absence_weights=absences)
+    if mixture is not None and params["mixup_labels"] == "heavier":
+        labels = np.concatenate(data.labels)
+        return mixing, Objective(_heavier(mixture, labels, importance, data.classes), *settings)
+    return mixing, Objective(weighted(ideal), *settings)
+
+
+def _mixing_matrix(mixture: Mixture) -> Any:
+    from scipy.sparse import csr_array
+
     first, second, share = mixture.first[0], mixture.second[0], mixture.share[0]
     rows = np.tile(np.arange(len(share)), 2)
-    mixing = csr_array((np.r_[share, 1 - share], (rows, np.r_[first, second])))
-    if params["mixup_labels"] == "soft":
-        return mixing, mixing @ real_weights / (k + 1)
+    return csr_array((np.r_[share, 1 - share], (rows, np.r_[first, second])))
 
-    # Each mixed example takes the heavier of its two labels, weighted by the difference.
+
+def _heavier(mixture: Mixture, labels: Indices, importance: Floats, classes: int) -> Floats:
+    """Each mixed example takes the heavier of its two labels, weighted by the difference."""
+    first, second, share = mixture.first[0], mixture.second[0], mixture.share[0]
     first_weight = share * importance[first]
     second_weight = (1 - share) * importance[second]
     is_pure = labels[first] == labels[second]
     net = np.where(is_pure, first_weight + second_weight, abs(first_weight - second_weight))
     heavier = np.where(first_weight >= second_weight, labels[first], labels[second])
-    return mixing, weights_by_class(heavier, np.maximum(net, 1e-6) / (k + 1), data.classes)
+    return weights_by_class(heavier, np.maximum(net, 1e-6), classes)
 
 
 def _rbf(products: Floats, row_norms: Floats, column_norms: Floats, gamma: float) -> Floats:
@@ -125,7 +149,7 @@ def _rbf(products: Floats, row_norms: Floats, column_norms: Floats, gamma: float
 
 
 def _fit_rbf(
-    data: TrainingData, mixing: Any, objective: Objective, relative_gamma: float
+    data: TrainingData, mixing: Any, objective: AnyObjective, relative_gamma: float
 ) -> tuple[Weights, Machines]:
     if objective.most_rows > MOST_KERNEL_ROWS:
         raise EartuneError(
@@ -136,7 +160,7 @@ def _fit_rbf(
     products = mixing @ (mixing @ gram.products).T
     gamma = relative_gamma / (gram.examples.shape[1] * gram.examples.var() or 1)
     kernel = _rbf(products, products.diagonal(), products.diagonal(), gamma)
-    machines = solve_dual(kernel, objective)
+    machines = objective.solve_on_kernel(kernel)
     used = np.flatnonzero(machines.coefficients.any(1))
     weights = {
         "kernel": machines.coefficients[used],
@@ -148,22 +172,17 @@ def _fit_rbf(
 
 
 def _fit_on_products(
-    data: TrainingData, mixing: Any, objective: Objective
+    data: TrainingData, mixing: Any, objective: AnyObjective
 ) -> tuple[Weights, Machines]:
     """Linear machines from the examples' inner products, which all trials on a fold share."""
     gram = Gram.of(data)
-    if objective.is_soft and objective.loss == "squared_hinge":
-        machines = solve_mixtures(gram.products, mixing, objective)
-        coefficients = machines.coefficients
-    else:
-        machines = solve_dual(mixing @ (mixing @ gram.products).T, objective)
-        coefficients = mixing.T @ machines.coefficients
-    kernel = cast(Floats, gram.examples.T @ coefficients)
+    machines = objective.solve_on_products(gram.products, mixing)
+    kernel = cast(Floats, gram.examples.T @ machines.coefficients)
     return {"kernel": kernel, "bias": machines.bias}, machines
 
 
 def _fit_on_features(
-    data: TrainingData, mixing: Any, objective: Objective
+    data: TrainingData, mixing: Any, objective: AnyObjective
 ) -> tuple[Weights, Machines]:
     from scipy import sparse
 
@@ -171,5 +190,5 @@ def _fit_on_features(
     examples = sparse.vstack(matrices) if sparse.issparse(matrices[0]) else np.vstack(matrices)
     if mixing.shape[0] > mixing.shape[1]:
         examples = mixing @ examples
-    machines = solve_primal(examples, objective)
+    machines = objective.solve_on_features(examples)
     return {"kernel": machines.coefficients.astype(np.float32), "bias": machines.bias}, machines

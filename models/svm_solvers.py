@@ -56,19 +56,71 @@ class Objective:
         return bool(np.count_nonzero(self.class_weights) > len(self.class_weights))
 
     @property
+    def is_mirrored(self) -> bool:
+        """Whether there are just two machines, of which one is the negative of the other."""
+        return len(self.present) == 2
+
+    @property
+    def row_weights(self) -> Floats:
+        """Each example's weight on both sides of a machine together."""
+        return self.class_weights.sum(1)
+
+    @property
     def most_rows(self) -> int:
         """The size of the largest machine's problem."""
         if not self.is_soft:
             return len(self.class_weights)
-        return max(len(self.sides(label).rows) for label in self.present)
+        return max((len(self.sides(label).rows) for label in self.present), default=0)
 
     def sides(self, label: int) -> Sides:
         """The weighted positives and negatives of this class's machine, in the examples' order."""
-        positive = self.class_weights[:, label]
-        negative = np.delete(self.class_weights, label, axis=1).sum(1)
-        weights = np.column_stack([negative, positive])
+        weights = np.column_stack([self.negative_weights(label), self.class_weights[:, label]])
         rows, side = np.nonzero(weights > NEGLIGIBLE)
         return Sides(rows, side == 1, weights[rows, side])
+
+    def negative_weights(self, label: int) -> Floats:
+        return np.delete(self.class_weights, label, axis=1).sum(1)
+
+    def solve_on_kernel(self, kernel: Reals) -> "Machines":
+        return solve_dual(kernel, self)
+
+    def solve_on_products(self, products: Reals, mixing: Any) -> "Machines":
+        """Linear machines, with a coefficient for each of the real examples behind `mixing`."""
+        if self.is_soft and self.loss == "squared_hinge":
+            return solve_mixtures(products, mixing, self)
+        machines = solve_dual(mixing @ (mixing @ products).T, self)
+        return machines._replace(coefficients=mixing.T @ machines.coefficients)
+
+    def solve_on_features(self, examples: Any) -> "Machines":
+        return solve_primal(examples, self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultilabelObjective(Objective):
+    """Each label's machine has negatives of its own, since labels do not exclude each other."""
+
+    absence_weights: Floats
+    """Examples × labels: the weight with which each example lacks each label."""
+
+    @property
+    def present(self) -> Indices:
+        """The labels that have examples on both sides."""
+        return np.flatnonzero(self.class_weights.any(0) & self.absence_weights.any(0))
+
+    @property
+    def is_soft(self) -> bool:
+        return True  # As with soft labels, each machine takes its own rows.
+
+    @property
+    def is_mirrored(self) -> bool:
+        return False
+
+    @property
+    def row_weights(self) -> Floats:
+        return (self.class_weights + self.absence_weights).mean(1)
+
+    def negative_weights(self, label: int) -> Floats:
+        return self.absence_weights[:, label]
 
 
 class Machines(NamedTuple):
@@ -90,7 +142,9 @@ class Machines(NamedTuple):
         )
 
 
-class _Machine(NamedTuple):
+class Machine(NamedTuple):
+    """One class's or one target's machine."""
+
     coefficients: Reals
     bias: float
     converged: bool
@@ -104,7 +158,7 @@ def solve_dual(kernel: Reals, objective: Objective) -> Machines:
     if not is_soft:
         kernel = np.ascontiguousarray(kernel, np.float64)
 
-    def solve(sides: Sides) -> _Machine:
+    def solve(sides: Sides) -> Machine:
         matrix = kernel
         if is_soft:
             matrix = kernel[np.ix_(sides.rows, sides.rows)].astype(np.float64)
@@ -112,14 +166,14 @@ def solve_dual(kernel: Reals, objective: Objective) -> Machines:
         limit = objective.max_iterations * len(matrix) if is_soft else -1
         machine = SVC(C=objective.cost, kernel="precomputed", max_iter=min(limit, 2**31 - 1))
         if objective.loss == "hinge":
-            _fit(machine, matrix, sides.is_positive, sides.weights)
+            fit_quietly(machine, matrix, sides.is_positive, sides.weights)
         else:
             # The squared hinge is a hard margin on a kernel with a ridge, which libsvm can solve.
             ridged = matrix if is_soft else matrix.copy()
             ridged[np.diag_indices(len(ridged))] += 0.5 / (objective.cost * sides.weights)
-            _fit(machine.set_params(C=UNBOUNDED), ridged, sides.is_positive, None)
+            fit_quietly(machine.set_params(C=UNBOUNDED), ridged, sides.is_positive, None)
         duals = np.bincount(sides.rows[machine.support_], machine.dual_coef_[0], len(kernel))
-        return _Machine(duals.astype(np.float32), machine.intercept_[0], machine.fit_status_ == 0)
+        return Machine(duals.astype(np.float32), machine.intercept_[0], machine.fit_status_ == 0)
 
     return _one_against_the_rest(objective, solve)
 
@@ -146,12 +200,11 @@ def solve_mixtures(products: Reals, mixing: Any, objective: Objective) -> Machin
     penalties = np.append(np.ones(len(lengths)), 0)
 
     # L-BFGS needs few steps in coordinates in which the curvature at the start is the identity.
-    row_weights = objective.class_weights.sum(1, keepdims=True)
-    pair_weights = mixing.T @ mixing.multiply(row_weights)
+    pair_weights = mixing.T @ mixing.multiply(objective.row_weights[:, np.newaxis])
     curvature = np.diag(penalties) + 2 * objective.cost * basis.T @ (pair_weights @ basis)
     to_unknowns = solve_triangular(cholesky(curvature), np.eye(len(curvature)))
 
-    def solve(sides: Sides) -> _Machine:
+    def solve(sides: Sides) -> Machine:
         signs = np.where(sides.is_positive, 1.0, -1.0)
         signed_mixing = mixing[sides.rows].multiply(signs[:, np.newaxis]).tocsr()
 
@@ -169,7 +222,7 @@ def solve_mixtures(products: Reals, mixing: Any, objective: Objective) -> Machin
         unknowns = to_unknowns @ result.x
         coefficients = axes[:, kept] @ (unknowns[:-1] / lengths)
         # Status 1 is the limit on iterations. With status 2, rounding allows no further progress.
-        return _Machine(coefficients.astype(np.float32), unknowns[-1], result.status != 1)
+        return Machine(coefficients.astype(np.float32), unknowns[-1], result.status != 1)
 
     return _one_against_the_rest(objective, solve)
 
@@ -187,28 +240,27 @@ def solve_primal(examples: Any, objective: Objective) -> Machines:
         random_state=0,
     )
 
-    def solve(sides: Sides) -> _Machine:
-        _fit(machine, examples[sides.rows], sides.is_positive, sides.weights)
-        return _Machine(machine.coef_[0], machine.intercept_[0], machine.n_iter_ < machine.max_iter)
+    def solve(sides: Sides) -> Machine:
+        fit_quietly(machine, examples[sides.rows], sides.is_positive, sides.weights)
+        return Machine(machine.coef_[0], machine.intercept_[0], machine.n_iter_ < machine.max_iter)
 
-    if objective.is_soft or len(objective.present) == 2:
+    if objective.is_soft or objective.is_mirrored:
         return _one_against_the_rest(objective, solve)
 
     # With one label for each example, liblinear trains all the machines on one copy of them.
     class_weights = objective.class_weights
-    _fit(machine, examples, class_weights.argmax(1), class_weights.max(1))
+    fit_quietly(machine, examples, class_weights.argmax(1), class_weights.max(1))
     coefficients, bias = _absent_machines(examples.shape[1], class_weights.shape[1], np.float64)
     coefficients[:, machine.classes_] = machine.coef_.T
     bias[machine.classes_] = machine.intercept_
     return Machines(coefficients, bias, machine.n_iter_ < machine.max_iter)
 
 
-def _one_against_the_rest(objective: Objective, solve: Callable[[Sides], _Machine]) -> Machines:
+def _one_against_the_rest(objective: Objective, solve: Callable[[Sides], Machine]) -> Machines:
     present = objective.present
-    if len(present) == 2:
-        # The machines of two classes mirror each other.
+    if objective.is_mirrored:
         second = solve(objective.sides(present[1]))
-        machines = [_Machine(-second.coefficients, -second.bias, second.converged), second]
+        machines = [Machine(-second.coefficients, -second.bias, second.converged), second]
     else:
         machines = [solve(objective.sides(label)) for label in present]
     columns = np.column_stack([machine.coefficients for machine in machines])
@@ -224,7 +276,9 @@ def _absent_machines(rows: int, classes: int, dtype: npt.DTypeLike) -> tuple[Rea
     return np.zeros((rows, classes), dtype), np.full(classes, ABSENT, np.float32)
 
 
-def _fit(machine: Any, examples: Any, labels: npt.NDArray[Any], weights: Floats | None) -> None:
+def fit_quietly(
+    machine: Any, examples: Any, labels: npt.NDArray[Any], weights: Floats | None
+) -> None:
     """Fit without scikit-learn's own warning, which a worker would print for every class and fold.
     `Machines.warning` takes its place."""
     from sklearn import config_context

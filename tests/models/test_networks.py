@@ -65,7 +65,7 @@ def test_the_compiled_step_agrees_with_stock_keras(model, optimizer, rng):
         losses.append(reference.train_on_batch(*mixed))
 
     ones = np.ones(16, "f4")
-    loss = stepper.run(RealWindows(x, ones, y, ones), mixture, 0.01)
+    loss = stepper.run(RealWindows(x, ones, y, np.ones_like(y)), mixture, 0.01)
 
     assert loss == pytest.approx(sum(losses), rel=1e-4)
     for ours, theirs, old in zip(
