@@ -50,7 +50,7 @@ def check(folder: Path) -> None:
 
     source = CorpusSource(manifest=folder / "manifest.csv")
     corpus = load_corpus("synthetic", source, folder / "memory")
-    (split,) = split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])
+    (split,) = split_corpora([corpus], [source], [SplitMemory()])
     check_corpora([corpus], [split], fold_count=1)
     describe(corpus, split)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

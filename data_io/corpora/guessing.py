@@ -20,9 +20,7 @@ def complete_source(source: CorpusSource, path: Path) -> tuple[CorpusSource, lis
     if tables := find_part_tables(path):
         source = source.model_copy(update={"manifest": tables})
         notes.append(f"The parts are in {', '.join(table.name for table in tables.values())}.")
-    # A challenge's test table may lack the label's column, so that one is not asked for here.
-    columns = {ours: theirs for ours, theirs in source.columns.items() if ours != "label"}
-    table = open_table(source.model_copy(update={"columns": columns}), labelled=False)
+    table = open_table(source, labelled=False)
 
     for column, header in manifest.suggest_columns(table).items():
         if column not in source.columns and header not in source.columns.values():

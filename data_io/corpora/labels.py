@@ -75,10 +75,9 @@ def placeholders(labels: pd.Series, is_test: pd.Series, named: Iterable[str] = (
     def is_placeholder(label: str) -> bool:
         if _PLACEHOLDER_SIGN.fullmatch(label):
             return not signs_are_classes
-        if not label or canonical(label) in _DOUBTFUL_WORDS:
-            only_in_test = bool(outside_test) and label not in outside_test
-            if only_in_test and (label or (labels[is_test] == "").all()):
-                return True
+        is_only_in_test = bool(outside_test) and label not in outside_test
+        if is_only_in_test and canonical(label) in _DOUBTFUL_WORDS:
+            return True
         return bool(_PLACEHOLDER_WORD.fullmatch(label))
 
     return [label for label in distinct if is_placeholder(label) and canonical(label) not in kept]
@@ -142,10 +141,7 @@ def align_classes(corpora: Sequence[Corpus], classes: Sequence[str] | None = Non
             _refuse_measurements(corpus)
     all_labels = pd.Series([label for corpus in corpora for label in corpus.classes], dtype="str")
     spellings = list(respell(all_labels, classes or ()).unique())
-    aligned = []
-    for corpus in corpora:
-        labels = respell(corpus.examples["label"], spellings)
-        aligned.append(replace(corpus, examples=corpus.examples.assign(label=labels)))
+    aligned = [_with_spellings(corpus, spellings) for corpus in corpora]
     if any(len(corpus.classes) != len(spellings) for corpus in aligned):
         sides = "".join(f"\n  {corpus.name}: {', '.join(corpus.classes)}" for corpus in aligned)
         raise InputError(
@@ -164,13 +160,24 @@ def align_classes(corpora: Sequence[Corpus], classes: Sequence[str] | None = Non
     return aligned
 
 
+def _with_spellings(corpus: Corpus, spellings: Sequence[str]) -> Corpus:
+    labels = respell(corpus.examples["label"], spellings)
+    corpus = replace(corpus, examples=corpus.examples.assign(label=labels))
+    if corpus.ratings is None:
+        return corpus
+    votes = corpus.ratings.assign(value=respell(corpus.ratings["value"], spellings))
+    shares = corpus.targets.set_axis(respell(corpus.targets.columns.to_series(), spellings), axis=1)
+    return replace(corpus, ratings=votes, targets=shares)
+
+
 def _refuse_measurements(corpus: Corpus) -> None:
     if are_measurements(corpus.examples["label"]):
         numbers = _as_numbers(corpus.classes)
         raise InputError(
             f"the labels of {corpus.source} look like measurements, not classes: "
-            f"{len(numbers)} numbers from {numbers.min():g} to {numbers.max():g}. Group them into "
-            "classes with the corpus's `labels`, or list them under `classes` if each is a class"
+            f"{len(numbers)} numbers from {numbers.min():g} to {numbers.max():g}. Predict them with "
+            "`kind: regression`, group them into classes with the corpus's `labels`, or list them "
+            "under `classes` if each is a class"
         )
 
 

@@ -164,10 +164,13 @@ def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpu
     speakers = respell(table.column("speaker"))
     has_speakers = bool((speakers != "").any())
     if labelled:
-        table.problems.extend((row, "label is empty") for row in cells.index[labels == ""])
+        is_labelled = labels.to_numpy() != ""
+        # A challenge hides the speakers of its test rows along with their labels.
+        has_speakers = bool((speakers[is_labelled] != "").any())
         if has_speakers:
-            table.problems.extend((row, "speaker is empty") for row in cells.index[speakers == ""])
-        parts = read_parts(table)
+            lacking = cells.index[(speakers == "") & is_labelled]
+            table.problems.extend((row, "speaker is empty") for row in lacking)
+        parts = read_parts(table).where(is_labelled, "test")
     else:
         parts = parts_of(table).fillna("").astype("str")
     nothing = [()] * len(cells)
@@ -175,7 +178,7 @@ def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpu
         {
             "row": cells.index,
             "name": "row " + cells.index.astype("str"),
-            "label": labels,
+            "label": labels.array,
             "group": speakers,
             "split": parts,
             "fold": table.column("fold"),
@@ -187,7 +190,8 @@ def _corpus(name: str, table: Table, labels: pd.Series, labelled: bool) -> Corpu
     unit: Unit = "speaker" if has_speakers else "example"
     columns = cells.reset_index(drop=True)
     values = pd.DataFrame(index=examples.index)
-    return Corpus(name, table.path, unit, examples, columns, values, tuple(table.notes))
+    notes = tuple(table.notes)
+    return Corpus(name, table.path, unit, examples, columns, values, notes, headers=table.headers)
 
 
 def _clips(table: Table, audio: Path | None) -> list[tuple[Clip, ...]]:
@@ -247,7 +251,8 @@ def _feature_columns(table: Table, patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         found = _matching_columns(unused, pattern)
         if not found and (role := table.find(pattern)) in table.headers:
-            problem = f"{pattern} is the {role} column, which cannot be a feature"
+            use = f"the {role} column" if role in COLUMNS else "a target or the `decide_by` column"
+            problem = f"{pattern} is {use}, which cannot be a feature"
             table.problems.append(("feature_columns", problem))
         elif not found:
             problem = f"no column matches {pattern}{suggestion(pattern, unused)}"

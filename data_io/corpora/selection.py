@@ -1,19 +1,11 @@
-"""Which rows of a table a study uses, and with which labels."""
+"""Which rows of a table a study uses."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
-from eartune.data_io.corpora.labels import (
-    label_notes,
-    map_labels,
-    mistyped_names,
-    placeholders,
-)
-from eartune.data_io.errors import raise_problems, some, suggestion
+from eartune.data_io.errors import raise_problems, suggestion
 from eartune.data_io.tables.cells import Mask
-from eartune.data_io.tables.part_names import parts_of
 from eartune.data_io.tables.spelling import canonical
 from eartune.data_io.tables.table import Table
 
@@ -32,40 +24,6 @@ def select_rows(table: Table, where: Condition, exclude: Sequence[Condition]) ->
     if table.cells.empty:
         key = "where" if where else "exclude"
         raise_problems(table.path, [*table.problems, (None, f"no row is left by `{key}`")])
-
-
-def select_labels(
-    table: Table,
-    mapping: Mapping[str, str],
-    classes: Sequence[str] | None,
-    known_classes: Sequence[str] = (),
-) -> pd.Series:
-    """The task's label for each row. Unlabelled rows and those of other classes are dropped."""
-    spellings = classes or known_classes
-    named = [*mapping, *mapping.values(), *spellings]
-    typed = table.cells["label"]
-    labels = map_labels(typed, mapping, spellings)
-    table.problems += mistyped_names(typed, labels, mapping, classes or ())
-
-    unknown = placeholders(labels, parts_of(table) == "test", named)
-    keep = ~labels.isin(unknown)
-    if unknown:
-        shown = some([repr(label) if label else "empty" for label in unknown])
-        table.notes.append(
-            f"Left out {(~keep).sum()} unlabelled rows, whose label is {shown}. "
-            "If that is a class, list it with the others under `classes`."
-        )
-    reason = "no row has a label"
-    if classes is not None:
-        keep &= labels.isin([*classes, ""])
-        found = some(sorted(labels.unique()), 30)
-        reason = f"none of its labels ({found}) is among the classes ({', '.join(classes)})"
-    if not keep.any():
-        raise_problems(table.path, [*table.problems, (None, reason)])
-    if not keep.all():
-        table.cells = table.cells[keep]
-    table.notes += label_notes(typed[keep], labels[keep], named)
-    return labels[keep]
 
 
 def _meets(table: Table, condition: Condition, key: str, *, must_occur: bool = True) -> Mask:

@@ -1,49 +1,41 @@
 """A corpus as a study describes it, and the way from that description to its examples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from eartune.data_io.corpora import manifest, part_tables
-from eartune.data_io.corpora.selection import select_labels, select_rows
+from eartune.data_io.corpora import manifest, part_tables, python_data
+from eartune.data_io.corpora.decisions import read_decisions
+from eartune.data_io.corpora.fields import (
+    ColumnNames,
+    Conditions,
+    Name,
+    Names,
+    label_headers,
+    single_headers,
+)
+from eartune.data_io.corpora.labelling import LabelReader, Labels
+from eartune.data_io.corpora.ratings import (
+    RatingsSource,
+    match_clips,
+    open_ratings,
+    refuse_mixed_scales,
+)
+from eartune.data_io.corpora.selection import select_rows
 from eartune.data_io.corpora.survey import Progress, survey
 from eartune.data_io.corpus import Corpus, Kind
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.overlaps import OverlapOptions, read_overlaps
-from eartune.data_io.tables.part_names import part_in
+from eartune.data_io.tables.cells import Mask
+from eartune.data_io.tables.frames import FEATURE_PATTERN, FEATURES
+from eartune.data_io.tables.part_names import part_in, parts_of
+from eartune.data_io.tables.spelling import canonical
 from eartune.data_io.tables.table import Table
-
-
-def _as_text(value: object) -> object:
-    return str(value).strip() if isinstance(value, str | int | float | np.number) else value
-
-
-def _as_list(value: object) -> object:
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if value is None or (isinstance(value, str) and not value):
-        return []
-    return [value] if isinstance(value, str | int | float | np.number) else value
-
-
-def _as_cells(value: object) -> object:
-    """Like `_as_list`, but an empty text stands for an empty cell."""
-    return [""] if value is None or value == "" else _as_list(value)
-
-
-def _as_conditions(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
-
-
-Text = Annotated[str, BeforeValidator(_as_text)]
-Cells = Annotated[tuple[Text, ...], BeforeValidator(_as_cells)]
-Name = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
 
 
 class CorpusSource(OverlapOptions):
@@ -62,18 +54,41 @@ class CorpusSource(OverlapOptions):
     """Names or glob patterns. There is no default, since an id among them may leak the label."""
     dev: Names = ()
     test: Names = ()
-    columns: dict[Name, Text] = Field(default_factory=dict)
+    columns: ColumnNames = Field(default_factory=dict)
     """The file's own header for each of our column names; "" where it is not to be used."""
+    ratings: RatingsSource | None = None
+    """A table with a row for each clip and rater, from which the labels then come."""
     labels: dict[Name, Name] = Field(default_factory=dict)
     """The task's label for each of this corpus's."""
     where: dict[Name, Names] = Field(default_factory=dict)
     """Keep the rows that have one of these values in each of these columns."""
-    exclude: Annotated[tuple[dict[Name, Cells], ...], BeforeValidator(_as_conditions)] = ()
+    exclude: Conditions = ()
     """Leave out the rows that meet any of these conditions, each written like `where`."""
     speaker_dependent: bool = False
     """Accept a given split that has a speaker in several parts."""
     local_speaker_ids: bool = False
     """Equal speaker ids in other corpora from the same file belong to other people."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _save_python_data(cls, given: Any) -> Any:
+        """A DataFrame, a dataset or arrays become a table, whose path takes their place."""
+        if not isinstance(given, Mapping):
+            return given
+        keys = dict(given)
+        columns = keys.get("columns")
+        file_header = columns.get("file", "") if isinstance(columns, Mapping) else ""
+        as_path = partial(
+            python_data.as_path, file_header=str(file_header), find_files=not keys.get("audio")
+        )
+        if isinstance(keys.get("table"), Mapping) and FEATURES in keys["table"]:
+            keys.setdefault("feature_columns", FEATURE_PATTERN)
+        for key in ("manifest", "table"):
+            if key == "manifest" and _is_by_part(keys.get(key)):
+                keys[key] = {part: as_path(data) for part, data in keys[key].items()}
+            elif keys.get(key) is not None:
+                keys[key] = as_path(keys[key])
+        return keys
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -92,11 +107,18 @@ class CorpusSource(OverlapOptions):
             self.manifest and all(map(part_in, self.manifest))
         ):
             raise ValueError("name each manifest after its part, as in train, dev, test or test2")
+        if self.overlaps and self.ratings:
+            raise ValueError("ratings belongs to a manifest or a table")
         if not self.overlaps:
             for key, field in OverlapOptions.model_fields.items():
                 if getattr(self, key) != field.get_default(call_default_factory=True):
                     raise ValueError(f"{key} belongs to a corpus of overlaps")
         return self
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """One header for each of the `columns`, as the readers of tables take them."""
+        return single_headers(self.columns)
 
     def relative_to(self, folder: Path) -> Self:
         """The same source with its paths made absolute, taking them to start at this folder."""
@@ -111,11 +133,22 @@ class CorpusSource(OverlapOptions):
         }
         if isinstance(self.manifest, dict):
             changed["manifest"] = {part: change(path) for part, path in self.manifest.items()}
+        if self.ratings:
+            table = change(self.ratings.table)
+            changed["ratings"] = self.ratings.model_copy(update={"table": table})
         return self.model_copy(update=changed)
 
     def kept_in(self, folder: Path) -> Self:
         """The same source, with any data that came from Python saved in this folder."""
-        return self
+        return self.map_paths(lambda path: python_data.kept_in(path, folder))
+
+
+def _is_by_part(manifest: object) -> bool:
+    """Whether a dictionary holds a table for each part, and not the columns of one table."""
+    if not isinstance(manifest, Mapping):
+        return False
+    are_paths = all(isinstance(value, str | Path) for value in manifest.values())
+    return are_paths or all(part_in(str(name)) for name in manifest)
 
 
 def load_corpus(
@@ -131,7 +164,8 @@ def load_corpus(
     progress: Progress | None = None,
 ) -> Corpus:
     """Like `read_corpus`, but the audio is surveyed too, and all problems come at once."""
-    corpus, problems = _read(name, source, classes, known_classes, labelled)
+    reader = _label_reader(source, kind, classes, known_classes) if labelled else None
+    corpus, problems = _read(name, source, reader, decide_by)
     return survey(corpus, memory, progress, problems=problems)
 
 
@@ -142,97 +176,180 @@ def read_corpus(
     classes: Sequence[str] | None = None,
     known_classes: Sequence[str] = (),
     labelled: bool = True,
+    kind: Kind = "classification",
+    decide_by: str | None = None,
 ) -> Corpus:
     """The source's examples, without opening any audio.
 
-    Only the examples of `classes` are kept, if any are given. `known_classes`, such as a model's,
-    decide how labels are spelt in the same way, but they leave no example out. A corpus that is
-    not `labelled` has empty labels, and it keeps the rows whose labels are placeholders.
+    Args:
+        name: The corpus's name in its study.
+        source: Its keys there.
+        classes: Only the examples of these classes are kept. Multi-label data keeps every example
+            and only these labels, and regression ignores them.
+        known_classes: They decide how labels are spelt, as `classes` do, but leave nothing out.
+        labelled: If false, no labels are read, and no row is left out for its label.
+        kind: Whether the labels are classes, numbers or sets of labels.
+        decide_by: The column whose examples are decided on together, such as "speaker".
     """
-    corpus, problems = _read(name, source, classes, known_classes, labelled)
+    reader = _label_reader(source, kind, classes, known_classes) if labelled else None
+    corpus, problems = _read(name, source, reader, decide_by)
     raise_problems(corpus.source, problems)
     return corpus
 
 
 def open_table(source: CorpusSource, *, labelled: bool = True) -> Table:
-    """The rows of a manifest or a table of features, before any are selected."""
+    """The rows of a manifest or a table of features, before any are selected.
+
+    Unless it is `labelled`, the table need not have the label's column.
+    """
+    headers = source.headers
+    if not labelled:
+        headers.pop("label", None)
     if isinstance(source.manifest, dict):
         return part_tables.join_tables(
             {
-                part: _open_part(source, part, path, labelled)
+                part: _open_part(source, headers, part, path, labelled)
                 for part, path in source.manifest.items()
             }
         )
     if source.manifest:
-        return _open_manifest(source, source.manifest, labelled)
+        return _open_manifest(source, headers, source.manifest, labelled)
     if source.table:
-        return manifest.open_feature_table(source.table, source.columns, labelled=labelled)
+        return manifest.open_feature_table(source.table, headers, labelled=labelled)
     raise InputError("a corpus of overlaps has no single table")
 
 
-def _open_manifest(source: CorpusSource, path: Path, labelled: bool) -> Table:
+def _open_manifest(
+    source: CorpusSource, headers: Mapping[str, str], path: Path, labelled: bool
+) -> Table:
     return manifest.open_manifest(
-        path, source.columns, labelled=labelled, template=source.file, pattern=source.pattern
+        path, headers, labelled=labelled, template=source.file, pattern=source.pattern
     )
 
 
-def _open_part(source: CorpusSource, part: str, path: Path, labelled: bool) -> Table:
+def _open_part(
+    source: CorpusSource, headers: Mapping[str, str], part: str, path: Path, labelled: bool
+) -> Table:
     """A challenge's test table may have no label column, and its rows are then unlabelled."""
-    if part_in(part) != "test":
-        return _open_manifest(source, path, labelled)
-    columns = {ours: theirs for ours, theirs in source.columns.items() if ours != "label"}
-    table = _open_manifest(source.model_copy(update={"columns": columns}), path, labelled=False)
-    if table.find(source.columns.get("label", "label")):
-        return _open_manifest(source, path, labelled)
+    if part_in(part) != "test" or not labelled:
+        return _open_manifest(source, headers, path, labelled)
+    # Such a table often lacks the speakers too.
+    others = {ours: theirs for ours, theirs in headers.items() if ours not in ("label", "speaker")}
+    table = _open_manifest(source, others, path, labelled=False)
+    if table.find(headers.get("label", "label")):
+        return _open_manifest(source, headers, path, labelled)
+    if speaker := table.find(headers.get("speaker", "")):
+        table.cells["speaker"] = table.cells[speaker]
     table.cells["label"] = "unlabelled"
     table.notes.append(f"{path.name} lacks the column of labels.")
     return table
 
 
-def _read(
-    name: str,
-    source: CorpusSource,
-    classes: Sequence[str] | None,
-    known_classes: Sequence[str],
-    labelled: bool,
-) -> tuple[Corpus, list[Problem]]:
-    def select(table: Table) -> pd.Series:
-        select_rows(table, source.where, source.exclude)
-        if labelled:
-            return select_labels(table, source.labels, classes, known_classes)
-        return pd.Series("", table.cells.index, dtype="str")
+def _label_reader(
+    source: CorpusSource, kind: Kind, classes: Sequence[str] | None, known_classes: Sequence[str]
+) -> LabelReader:
+    headers = label_headers(source.columns)
+    if source.ratings:
+        headers = label_headers(source.ratings.columns) or headers
+    return LabelReader(kind, headers, source.labels, classes, known_classes)
 
+
+def _read(
+    name: str, source: CorpusSource, reader: LabelReader | None, decide_by: str | None
+) -> tuple[Corpus, list[Problem]]:
     if source.overlaps:
-        return _read_overlaps(name, source, select)
-    table = open_table(source, labelled=labelled)
-    if labelled:
-        table.notes += _unused_column_notes(table, source)
-    labels = select(table)
-    if source.dev and source.test and "split" in table.headers:
-        table.cells = table.cells.rename(columns={"split": "split (unused)"})
-    if source.table:
-        patterns = source.feature_columns
-        corpus = manifest.feature_corpus(name, table, labels, patterns, labelled=labelled)
+        corpus, labels, problems = _read_overlaps(name, source, reader)
     else:
-        corpus = manifest.manifest_corpus(
-            name, table, labels, labelled=labelled, audio=source.audio
-        )
+        corpus, labels, problems = _read_table(name, source, reader, decide_by)
+    if reader:
+        corpus = replace(corpus, kind=reader.kind, targets=labels.targets, ratings=labels.ratings)
+        corpus, problems = _without_unreleased_audio(corpus, problems)
     if isinstance(source.manifest, dict):
         paths = list(source.manifest.values())
         corpus = part_tables.with_rows_of_each_table(corpus, paths)
-        return corpus, part_tables.in_each_table(table.problems, paths)
-    return corpus, table.problems
+        problems = part_tables.in_each_table(problems, paths)
+    if decide_by:
+        corpus, contradictions = read_decisions(corpus, decide_by)
+        problems += contradictions
+    return corpus, problems
+
+
+def _read_table(
+    name: str, source: CorpusSource, reader: LabelReader | None, decide_by: str | None
+) -> tuple[Corpus, Labels, list[Problem]]:
+    labelled = reader is not None
+    table = open_table(source, labelled=labelled and not source.ratings)
+    if labelled:
+        table.notes += _unused_column_notes(table, source)
+    labels = _select(table, source, reader)
+    if source.dev and source.test and "split" in table.headers:
+        table.cells = table.cells.rename(columns={"split": "split (unused)"})
+    # Recognised columns are never features, and no check takes them for a confound.
+    rated = reader.headers if reader else ()
+    for header in filter(None, [*label_headers(source.columns), *rated, decide_by]):
+        if column := table.find(header):
+            table.headers.setdefault(column, column)
+    if source.table:
+        patterns = source.feature_columns
+        corpus = manifest.feature_corpus(name, table, labels.text, patterns, labelled=labelled)
+    else:
+        corpus = manifest.manifest_corpus(
+            name, table, labels.text, labelled=labelled, audio=source.audio
+        )
+    return corpus, labels, table.problems
 
 
 def _read_overlaps(
-    name: str, source: CorpusSource, select: Callable[[Table], pd.Series]
+    name: str, source: CorpusSource, reader: LabelReader | None
+) -> tuple[Corpus, Labels, list[Problem]]:
+    corpus = read_overlaps(name, source, source.headers)
+    cells = corpus.columns.assign(label=corpus.examples["label"])
+    headers = {"label": source.headers.get("label", "label")}
+    table = Table(corpus.source, cells.set_axis(corpus.examples["row"]), headers=headers)
+    labels = _select(table, source, reader)
+    corpus = corpus.take(np.flatnonzero(corpus.examples["row"].isin(table.cells.index)))
+    examples = corpus.examples.assign(label=labels.text)
+    return replace(corpus, examples=examples, notes=tuple(table.notes)), labels, table.problems
+
+
+def _select(table: Table, source: CorpusSource, reader: LabelReader | None) -> Labels:
+    """Drop the rows that the study does not use, and return the labels of the others."""
+    listed = replace(table)
+    select_rows(table, source.where, source.exclude)
+    if reader is None:
+        return Labels.of_classes([""] * len(table.cells))
+    is_test = _is_test(table, source)
+    if source.ratings is None:
+        return reader.select(table, reader.from_table(table, is_test), is_test)
+
+    ratings = open_ratings(source.ratings, reader.headers, source.file)
+    examples = match_clips(ratings, listed, table, skip_unknown=source.ratings.skip_unknown)
+    labels = reader.from_ratings(table, ratings, examples)
+    refuse_mixed_scales(ratings, examples, source.ratings.where)
+    raise_problems(ratings.path, ratings.problems)
+    table.notes += ratings.notes
+    return reader.select(table, labels, is_test)
+
+
+def _is_test(table: Table, source: CorpusSource) -> Mask:
+    """Whether the table or the study puts each row into the test part."""
+    is_test = parts_of(table) == "test"
+    if source.test:
+        is_test |= table.column("speaker").map(canonical).isin(map(canonical, source.test))
+    return is_test.to_numpy()
+
+
+def _without_unreleased_audio(
+    corpus: Corpus, problems: list[Problem]
 ) -> tuple[Corpus, list[Problem]]:
-    corpus = read_overlaps(name, source, source.columns)
-    table = Table(corpus.source, corpus.columns.assign(label=corpus.examples["label"]))
-    labels = select(table)
-    corpus = corpus.take(table.cells.index.to_numpy())
-    examples = corpus.examples.assign(label=labels.array)
-    return replace(corpus, examples=examples, notes=tuple(table.notes)), table.problems
+    """A challenge may list its test files long before it hands them out."""
+    unlabelled = corpus.examples[~corpus.is_labelled]
+    if unlabelled.empty or "file" not in corpus.headers or unlabelled["clips"].map(len).any():
+        return corpus, problems
+    rows = set(unlabelled["row"])
+    note = f"Left out {len(unlabelled)} unlabelled test rows, since none of their files was found."
+    corpus = replace(corpus.labelled(), notes=(*corpus.notes, note))
+    return corpus, [(place, text) for place, text in problems if place not in rows]
 
 
 def _unused_column_notes(table: Table, source: CorpusSource) -> list[str]:

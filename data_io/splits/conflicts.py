@@ -9,7 +9,7 @@ from eartune.data_io.corpus import PARTS, Indices
 from eartune.data_io.errors import SHOWN_PROBLEMS, Problem, raise_problems
 from eartune.data_io.splits.draws import Mask
 from eartune.data_io.splits.given import SplitRequest
-from eartune.data_io.splits.grouping import UNLINKED, Grouping, link
+from eartune.data_io.splits.grouping import LINKS, UNLINKED, Grouping, link
 
 _NAMED_COPIES = 5
 
@@ -27,7 +27,7 @@ def find_choices(
     if advice:
         _refuse_leaks(requests, rows, advice)
 
-    links = [rows[column].to_numpy() for column in ("example", "person", "member", "key")]
+    links = [rows[column].to_numpy() for column in (*LINKS, "member")]
     rows["block"] = link(np.arange(len(rows)), links)
     problems: list[Problem] = [
         (None, f"examples that share speakers or content are in {_sides(requests, chain)}")
@@ -79,6 +79,11 @@ def _refuse_leaks(
         unit = requests[person["corpus"].iloc[0]].corpus.unit
         (name,) = _cells(requests, person.head(1), "group")
         problems.append((None, f"{unit} {name} is in {_sides(requests, person)}"))
+    # A speaker who is in two parts has been named already, and so have their decisions.
+    for unit in [] if people else _in_conflict(rows, "decision"):
+        (name,) = _cells(requests, unit.head(1), "decision")
+        sides = _sides(requests, unit)
+        problems.append((None, f"the clips of one decision ({name}) are in {sides}"))
     advice = list(advice)
     if any(person["corpus"].nunique() > 1 for person in people):
         advice.append(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from eartune.data_io.corpus import Indices
-from eartune.data_io.splits.grouping import link
+from eartune.data_io.splits.grouping import LINKS, link
 
 Mask = npt.NDArray[np.bool_]
 TRAIN, DEV, TEST = range(3)
@@ -29,7 +29,7 @@ class Blocks:
     """
 
     of_row: Indices
-    counts: sparse.csr_array
+    counts: "scipy.sparse.csr_array"
     """Examples by block and stratum."""
 
     def __len__(self) -> int:
@@ -44,14 +44,14 @@ class Blocks:
         return np.bincount(self.of_row[rows], minlength=len(self)) > 0
 
 
-def find_blocks(table: pd.DataFrame, links: Iterable[str] = ("key", "example", "person")) -> Blocks:
+def find_blocks(table: pd.DataFrame, links: Iterable[str] = LINKS) -> Blocks:
     """The blocks of a `Grouping`'s table: its members, joined by these columns."""
     members = pd.factorize(table["member"], sort=True)[0]
     block_of_row = link(members, [table[column].to_numpy() for column in links])[members]
     stratum_of_row, strata = pd.factorize(table["stratum"], sort=True)
     shape = (block_of_row.max(initial=-1) + 1, len(strata))
     ones = np.ones(len(table), np.intp)
-    counts = sparse.coo_array((ones, (block_of_row, stratum_of_row)), shape)
+    counts = scipy.sparse.coo_array((ones, (block_of_row, stratum_of_row)), shape)
     return Blocks(block_of_row, counts.tocsr())
 
 
@@ -83,13 +83,13 @@ def draw(blocks: Blocks, allowed: Mask, shares: Mapping[int, float]) -> Indices:
     return best_parts
 
 
-def deal(blocks: Blocks, count: int, in_corpus: Mask) -> Indices:
+def deal(blocks: Blocks, count: int, in_corpus: Mask, seed: int = 0) -> Indices:
     """A fold for each block, so that folds are alike in size and strata.
 
     `in_corpus` has a row for each block, with the corpora that it belongs to. Folds that lack one
-    of those corpora are served first.
+    of those corpora are served first. Each `seed` gives another deal.
     """
-    order = _shuffled(len(blocks), 0)
+    order = _shuffled(len(blocks), seed)
     starts = blocks.counts.indptr
     strata = blocks.counts.indices
     sizes = blocks.counts.sum(axis=1)
@@ -105,7 +105,10 @@ def deal(blocks: Blocks, count: int, in_corpus: Mask) -> Indices:
     fold_shares = np.zeros((count, blocks.counts.shape[1]))
     fold_sizes = np.zeros(count)
     fold_corpora = np.zeros((count, in_corpus.shape[1]), bool)
-    for block in order[np.argsort(-largest_shares[order], kind="stable")]:
+    # Dealing the largest blocks first gives the most even folds, but always much the same ones.
+    if seed == 0:
+        order = order[np.argsort(-largest_shares[order], kind="stable")]
+    for block in order:
         entries = slice(starts[block], starts[block + 1])
         corpora_present = np.count_nonzero(fold_corpora & in_corpus[block], axis=1)
         # Next comes the fold whose sum of squared shares grows least, and then the smallest.

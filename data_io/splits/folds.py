@@ -17,9 +17,14 @@ Fold = tuple[Indices, Indices]
 class _RelatedCorpora:
     """Corpora that share examples or people, as one set of blocks."""
 
-    def __init__(self, groupings: Sequence[Grouping]) -> None:
+    def __init__(self, groupings: Sequence[Grouping], fewest_given: int) -> None:
+        """A lone corpus's given folds are the blocks, if it has `fewest_given` of them."""
         self.groupings = groupings
-        self.blocks: Blocks = find_blocks(pd.concat(grouping.table for grouping in groupings))
+        self.has_given_folds = len(groupings) == 1 and groupings[0].given_folds >= fewest_given
+        table = pd.concat(grouping.table for grouping in groupings)
+        if self.has_given_folds:
+            table = table.assign(member=table["fold"])
+        self.blocks: Blocks = find_blocks(table)
         sizes = [len(grouping.table) for grouping in groupings]
         self._corpus_of_row = np.repeat(np.arange(len(groupings)), sizes)
         corpora = range(len(groupings))
@@ -54,22 +59,26 @@ class _RelatedCorpora:
         return text
 
 
-def grouped_folds(groupings: Sequence[Grouping], count: int) -> list[list[Fold]]:
+def grouped_folds(groupings: Sequence[Grouping], count: int, seed: int = 0) -> list[list[Fold]]:
     """For each corpus, `count` folds of its rows in `groupings`.
 
-    A speaker or an example that several corpora share is held out in the same fold of each.
+    A speaker or an example that several corpora share is held out in the same fold of each. Each
+    `seed` gives other folds. The folds that a table gives are kept whole, unless there are too few.
     """
     if count < 2:
         raise InputError(f"cross-validation needs at least 2 folds; got {count}")
     folds = {}
-    for related in _related_sets(groupings):
+    for related in _related_sets(groupings, count):
         if not related.allows(count):
             smallest = related.groupings[int(np.argmin(related.block_counts))]
             raise InputError(
                 f"{count} folds need {count} {smallest.unit}s, since each is held out whole, but "
                 f"{related.describe(smallest)}; ask for fewer folds"
             )
-        fold_of_block = deal(related.blocks, count, related.in_corpus)
+        if related.has_given_folds and len(related.blocks) == count:
+            fold_of_block = np.arange(count)
+        else:
+            fold_of_block = deal(related.blocks, count, related.in_corpus, seed)
         for grouping, numbers in related.by_corpus(fold_of_block):
             rows = grouping.rows
             folds[grouping.name] = [
@@ -80,17 +89,26 @@ def grouped_folds(groupings: Sequence[Grouping], count: int) -> list[list[Fold]]
 
 def most_folds(groupings: Sequence[Grouping], limit: int) -> int:
     """How many folds, up to `limit`, all of these corpora allow; 1 if they allow none."""
-    related_sets = _related_sets(groupings)
+    related_sets = _related_sets(groupings, 2)
     for count in range(limit, 1, -1):
         if all(related.allows(count) for related in related_sets):
             return count
     return 1
 
 
+def given_fold_count(groupings: Sequence[Grouping]) -> int:
+    """How many folds these corpora's tables give, if all give the same number; otherwise 0."""
+    counts = {
+        len(related.blocks) if related.has_given_folds else 0
+        for related in _related_sets(groupings, 2)
+    }
+    return counts.pop() if len(counts) == 1 else 0
+
+
 def hold_out(groupings: Sequence[Grouping], share: float = HELD_OUT_SHARE) -> list[Fold]:
     """For each corpus, rows to fit, which have every stratum, and those of a share of speakers."""
     folds = {}
-    for related in _related_sets(groupings):
+    for related in _related_sets(groupings, len(PARTS)):
         anywhere = np.ones((len(related.blocks), len(PARTS)), bool)
         for grouping, parts in related.by_corpus(draw(related.blocks, anywhere, {DEV: share})):
             if not (parts == DEV).any():
@@ -102,8 +120,8 @@ def hold_out(groupings: Sequence[Grouping], share: float = HELD_OUT_SHARE) -> li
     return [folds[grouping.name] for grouping in groupings]
 
 
-def _related_sets(groupings: Sequence[Grouping]) -> list[_RelatedCorpora]:
+def _related_sets(groupings: Sequence[Grouping], fewest_given: int) -> list[_RelatedCorpora]:
     sets: dict[frozenset[str], list[Grouping]] = {}
     for grouping in groupings:
         sets.setdefault(grouping.relatives, []).append(grouping)
-    return [_RelatedCorpora(members) for members in sets.values()]
+    return [_RelatedCorpora(members, fewest_given) for members in sets.values()]

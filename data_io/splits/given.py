@@ -35,7 +35,9 @@ class SplitRequest:
         listed = _listed_speakers(self.corpus, self.source)
         parts[np.isin(parts, list(listed.values()))] = TRAIN  # A list replaces the column's part.
         from_lists = examples["group"].map(listed).to_numpy(float, na_value=np.nan)
-        return np.where(np.isnan(from_lists), parts, from_lists).astype(np.intp)
+        parts = np.where(np.isnan(from_lists), parts, from_lists).astype(np.intp)
+        parts[(examples["split"] == "test").to_numpy() & ~self.corpus.is_labelled] = TEST
+        return parts
 
     @cached_property
     def declares_train(self) -> bool:

@@ -7,13 +7,14 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from eartune.data_io.corpus import Corpus, Indices, Unit
 from eartune.data_io.splits.identity import fingerprints, plain_id, shared_columns
 
 UNLINKED = -1
+LINKS = ("key", "example", "person", "decision")
+"""Rows that are equal in any of these columns of a `Grouping` stay on one side."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Grouping:
     - `member`: the speaker or dialogue, or the key where speakers are unknown;
     - `key` and `stratum`: the example's key, and what parts should hold evenly, such as its class;
     - `example`: equal for the same audio or row, in any corpus of the study;
-    - `person`: equal for the same speaker or dialogue, in any corpus of the study.
+    - `person`: equal for the same speaker or dialogue, in any corpus of the study;
+    - `decision`: equal for the examples that `decide_by` decides on together;
+    - `fold`: the fold that the user's table gives, in the order of the folds' names.
 
-    The first three are never equal in two corpora. The last two may be `UNLINKED`.
+    `member`, `key`, `stratum` and `decision` are never equal in two corpora. The last four may be
+    `UNLINKED`, and they are for an unlabelled example, which nothing can be scored on.
     """
 
     name: str
@@ -41,6 +45,28 @@ class Grouping:
     @property
     def rows(self) -> Indices:
         return self.table.index.to_numpy(np.intp)
+
+    @property
+    def given_folds(self) -> int:
+        """How many folds the user's table gives these rows. It is 0 if they cannot be used.
+
+        They can be if every row has one, and no speaker, decision or example is in two of them.
+        """
+        folds = self.table["fold"]
+        if (folds == UNLINKED).any() or any(map(self.straddles_folds, LINKS)):
+            return 0
+        return folds.nunique()
+
+    def straddles_folds(self, column: str) -> bool:
+        """Whether rows that are equal in this column have different given folds."""
+        pairs = self.table.loc[self.table[column] != UNLINKED, [column, "fold"]].drop_duplicates()
+        return bool(pairs[column].duplicated().any())
+
+    def with_strata(self, strata: pd.Series) -> Self:
+        """The grouping of all of a corpus's rows, with these names for their strata."""
+        stratum = pd.Series(_numbered(strata) + self.table["stratum"].min())
+        table = self.table.assign(stratum=stratum)
+        return replace(self, table=table.sort_values(["key", "member", "stratum"]))
 
     def take(self, rows: Indices) -> Self:
         """The grouping of just these examples of the corpus."""
@@ -64,8 +90,9 @@ def group_corpora(
     Equal speaker ids from one file are one person, except in the corpora that `local_ids` names.
     """
     corpus_of_row = np.repeat(np.arange(len(corpora)), [len(corpus) for corpus in corpora])
-    examples = _example_numbers(corpora)
-    people = _person_numbers(corpora, local_ids)
+    is_labelled = np.concatenate([corpus.is_labelled for corpus in corpora])
+    examples = np.where(is_labelled, _example_numbers(corpora), UNLINKED)
+    people = np.where(is_labelled, _person_numbers(corpora, local_ids), UNLINKED)
     set_of_corpus = link(corpus_of_row, [examples, people])
 
     groupings = []
@@ -74,8 +101,13 @@ def group_corpora(
         keys = _numbered(corpus.examples["key"])
         members = keys if corpus.unit == "example" else _numbered(corpus.examples["group"])
         table = pd.DataFrame({"key": keys, "member": members, "stratum": _numbered(strata[number])})
-        table += in_corpus.argmax()  # This keeps the numbers of different corpora apart.
-        table = table.assign(example=examples[in_corpus], person=people[in_corpus])
+        offset = in_corpus.argmax()  # This keeps the numbers of different corpora apart.
+        table = (table + offset).assign(
+            example=examples[in_corpus],
+            person=people[in_corpus],
+            decision=_where_given(corpus, "decision", offset),
+            fold=_where_given(corpus, "fold", 0),
+        )
         related = np.flatnonzero(set_of_corpus == set_of_corpus[number]).tolist()
         groupings.append(
             Grouping(
@@ -98,7 +130,7 @@ def link(members: Indices, links: Iterable[Indices]) -> Indices:
     [0, 1, 0]
     """
     count = int(members.max(initial=-1)) + 1
-    graph = sparse.csr_array((count, count))
+    graph = scipy.sparse.csr_array((count, count))
     for values in links:
         linked = members[values != UNLINKED]
         value_of_row, distinct = pd.factorize(values[values != UNLINKED])
@@ -106,13 +138,23 @@ def link(members: Indices, links: Iterable[Indices]) -> Indices:
         holders = np.empty(len(distinct), np.intp)
         holders[value_of_row] = linked
         edges = (linked, holders[value_of_row])
-        graph = graph + sparse.csr_array((np.ones(len(linked)), edges), (count, count))
-    _, components = connected_components(graph, directed=False)
+        graph = graph + scipy.sparse.csr_array((np.ones(len(linked)), edges), (count, count))
+    _, components = scipy.sparse.csgraph.connected_components(graph, directed=False)
     return pd.factorize(components)[0]
 
 
 def _numbered(names: pd.Series) -> Indices:
     return pd.factorize(names, sort=True)[0]
+
+
+def _where_given(corpus: Corpus, column: str, offset: int) -> Indices:
+    """A number for each labelled example's name in the column, such that 10 follows 9."""
+    names = corpus.examples.get(column, pd.Series("", corpus.examples.index))
+    is_given = (names != "").to_numpy() & corpus.is_labelled
+    if not is_given.any():
+        return np.full(len(corpus), UNLINKED)
+    padded = names.str.rjust(names.str.len().max())
+    return np.where(is_given, _numbered(padded) + offset, UNLINKED)
 
 
 def _example_numbers(corpora: Sequence[Corpus]) -> Indices:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,20 @@ from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import PARTS, Corpus, Indices
 from eartune.data_io.errors import InputError, Problem, raise_problems
 from eartune.data_io.splits.conflicts import find_choices
-from eartune.data_io.splits.draws import DEV, HELD_OUT_SHARE, TEST, TRAIN, Mask, draw, find_blocks
+from eartune.data_io.splits.draws import (
+    DEV,
+    HELD_OUT_SHARE,
+    TEST,
+    TRAIN,
+    Blocks,
+    Mask,
+    draw,
+    find_blocks,
+)
 from eartune.data_io.splits.given import SplitRequest
 from eartune.data_io.splits.grouping import UNLINKED, Grouping, group_corpora
 from eartune.data_io.splits.memory import SplitMemory
+from eartune.data_io.splits.strata import strata_of
 
 _LARGEST_SHARE_OF_POOL = 1 / 3
 
@@ -34,6 +43,13 @@ class Split:
     """A draw that release 0.1.0 made took the test part from rows declared as train."""
     grouping: Grouping
     """Which examples belong together, for drawing folds."""
+    labelled_test: Indices
+    """The test rows that can be scored. A challenge's other test rows can only be predicted."""
+
+    @property
+    def labelled(self) -> Indices:
+        """The rows of all parts that have labels."""
+        return np.concatenate([self.train, self.dev, self.labelled_test])
 
     @property
     def train_and_dev(self) -> Indices:
@@ -43,16 +59,22 @@ class Split:
 def split_corpora(
     corpora: Sequence[Corpus],
     sources: Sequence[CorpusSource],
-    *rest: Sequence[Any],
+    memories: Sequence[SplitMemory],
 ) -> list[Split]:
     """Split a study's corpora together, so that what they share has the same part in each.
 
     The study's lists come first, then the `split` column, then the `memories`, to which new draws
-    are added. Drawn parts hold each of the `strata` evenly.
+    are added. Drawn parts hold each class, or each range of a number, evenly.
     """
-    memories = rest[-1]
-    strata = [corpus.examples['label'] for corpus in corpora]
     requests = list(map(SplitRequest, corpora, sources, memories))
+    strata = [strata_of(request.corpus, request.pool) for request in requests]
+    # Release 0.1.0 did not know given folds, and its studies resume with the folds that it drew.
+    corpora = [
+        replace(corpus, examples=corpus.examples.assign(fold=""))
+        if memory.first_release_scopes
+        else corpus
+        for corpus, memory in zip(corpora, memories, strict=True)
+    ]
     groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
 
     splits: dict[int, Split] = {}
@@ -63,7 +85,6 @@ def split_corpora(
             related = _split_related(
                 [requests[number] for number in numbers],
                 [groupings[number] for number in numbers],
-                [strata[number] for number in numbers],
             )
             splits.update(zip(numbers, related, strict=True))
         except InputError as error:
@@ -76,16 +97,15 @@ def split_corpora(
 def split_as_first_release(
     corpora: Sequence[Corpus],
     sources: Sequence[CorpusSource],
-    *rest: Sequence[Any],
+    memories: Sequence[SplitMemory],
 ) -> list[Split]:
     """Like `split_corpora`, but blind to the people that corpora share, as release 0.1.0 was.
 
     Such corpora are marked as speaker-dependent. Shared audio or rows are never let through.
     """
-    memories = rest[-1]
-    strata = [corpus.examples['label'] for corpus in corpora]
     apart = [source.model_copy(update={"local_speaker_ids": True}) for source in sources]
-    splits = split_corpora(corpora, apart, strata, memories)
+    splits = split_corpora(corpora, apart, memories)
+    strata = [corpus.examples["label"] for corpus in corpora]
     groupings = group_corpora(corpora, strata, _local_ids(corpora, sources))
     return [
         split
@@ -100,9 +120,7 @@ def _local_ids(corpora: Sequence[Corpus], sources: Sequence[CorpusSource]) -> li
     return [corpus.name for corpus, source in pairs if source.local_speaker_ids]
 
 
-def _split_related(
-    requests: Sequence[SplitRequest], groupings: Sequence[Grouping], strata: Sequence[pd.Series]
-) -> list[Split]:
+def _split_related(requests: Sequence[SplitRequest], groupings: Sequence[Grouping]) -> list[Split]:
     blocks, allowed = find_choices(requests, groupings)
     parts = [request.given.copy() for request in requests]
 
@@ -120,23 +138,28 @@ def _split_related(
             parts[number][pool.rows] = drawn
             allowed[pool_blocks] = np.eye(len(PARTS), dtype=bool)[drawn]
         needed = (TRAIN, DEV, TEST) if may_have_test else (TRAIN, DEV)
-        _check_parts(request, groupings[number], strata[number], parts[number], needed)
+        _check_parts(request, groupings[number], parts[number], needed)
 
     shared_people = _people_in_several_parts(groupings, parts)
     splits = []
     for request, grouping, part_of_row in zip(requests, groupings, parts, strict=True):
         request.remember(part_of_row)
+        corpus = request.corpus
+        if corpus.kind != "classification":
+            grouping = grouping.with_strata(strata_of(corpus, part_of_row != TEST))
         rows = grouping.rows
+        test = rows[part_of_row[rows] == TEST]
         shares_people = bool(grouping.table["person"].isin(shared_people).any())
         splits.append(
             Split(
                 train=rows[part_of_row[rows] == TRAIN],
                 dev=rows[part_of_row[rows] == DEV],
-                test=rows[part_of_row[rows] == TEST],
+                test=test,
                 speaker_dependent=grouping.unit == "example" or shares_people,
                 dev_given=DEV not in request.drawn_parts,
                 test_from_train=request.declares_train and TEST in request.drawn_parts,
                 grouping=grouping,
+                labelled_test=test[corpus.is_labelled[test]],
             )
         )
     return splits
@@ -156,19 +179,43 @@ def _draw_parts(
     request: SplitRequest, pool: Grouping, study_blocks: Indices, allowed: Mask, members: int
 ) -> Indices:
     """The part of each row of the pool. `allowed` has a row for each of the study's blocks."""
-    blocks = find_blocks(pool.table.assign(block=study_blocks), links=["block"])
-    allowed_here = np.empty((len(blocks), len(PARTS)), bool)
-    allowed_here[blocks.of_row] = allowed[study_blocks]
+    table = pool.table.assign(block=study_blocks)
+    blocks = find_blocks(table, links=["block"])
+    # Given folds keep apart what their makers knew to be alike, so whole folds are held out.
+    if pool.given_folds >= len(PARTS):
+        folds = find_blocks(table, links=["block", "fold"])
+        if _allowed_for(folds, allowed[study_blocks]).any(axis=1).all():
+            blocks = folds
+    allowed_here = _allowed_for(blocks, allowed[study_blocks])
     # A part is a fifth of the whole corpus, unless the user left little to draw it from.
     share = HELD_OUT_SHARE * members / pool.table["member"].nunique()
     shares = dict.fromkeys(request.drawn_parts, min(share, _LARGEST_SHARE_OF_POOL))
     return draw(blocks, allowed_here, shares)[blocks.of_row]
 
 
+def _allowed_for(blocks: Blocks, allowed_for_rows: Mask) -> Mask:
+    """For each block, the parts that all of its rows may go to."""
+    return np.column_stack([~blocks.with_any(~allowed) for allowed in allowed_for_rows.T])
+
+
+def _unlearnable(corpus: Corpus, is_train: Mask) -> list[str]:
+    """The classes and targets of which these rows teach nothing, in words."""
+    if corpus.kind == "classification":
+        untrained = set(corpus.classes) - set(corpus.examples["label"][is_train].unique())
+        return [
+            f"has no example of {name}; change the split or leave the class out"
+            for name in sorted(untrained)
+        ]
+    distinct_values = corpus.targets[is_train].nunique()
+    return [
+        f"has the same {name} in all its rows; change the split or leave {name} out"
+        for name in distinct_values.index[distinct_values < 2]
+    ]
+
+
 def _check_parts(
     request: SplitRequest,
     grouping: Grouping,
-    strata: pd.Series,
     parts: Indices,
     needed: Sequence[int],
 ) -> None:
@@ -178,11 +225,7 @@ def _check_parts(
     )
     problems: list[Problem] = [(PARTS[part], too_few) for part in needed if part not in parts]
     if TRAIN in parts:
-        untrained = set(strata.unique()) - set(strata[parts == TRAIN].unique())
-        problems += [
-            ("train", f"has no example of {stratum}; change the split or leave the class out")
-            for stratum in sorted(untrained)
-        ]
+        problems += [("train", fault) for fault in _unlearnable(request.corpus, parts == TRAIN)]
     if not problems:
         return
     if others := sorted(grouping.relatives - {grouping.name}):

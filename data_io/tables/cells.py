@@ -9,8 +9,9 @@ Doubles = npt.NDArray[np.float64]
 Mask = npt.NDArray[np.bool_]
 
 # How pandas, R, Excel, Praat and Weka write a missing value.
-_MISSING = [
+MISSING = [
     "", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "--undefined--", "?", "-",
+    "unlabelled", "unlabeled",
 ]  # fmt: skip
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
@@ -22,7 +23,7 @@ _CLOCK = (
 
 
 def is_missing(cells: pa.Array) -> Mask:
-    return np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(_MISSING, cells.type)))
+    return np.asarray(pc.is_in(pc.utf8_lower(cells), pa.array(MISSING, cells.type)))
 
 
 def parse_numbers(cells: pa.Array, *, comma_is_decimal: bool) -> Doubles:

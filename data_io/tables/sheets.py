@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
+import pandas as pd
 
 from eartune.data_io.errors import InputError, did_you_mean
 from eartune.data_io.limits import MAX_TABLE_BYTES
@@ -100,13 +102,18 @@ def _workbook(path: Path) -> list[Sheet]:
 
 
 def _as_text(rows: Iterable[Sequence[object]]) -> Iterator[list[str]]:
-    return ([_cell_text(cell) for cell in row] for row in rows)
+    return ([cell_text(cell) for cell in row] for row in rows)
 
 
-def _cell_text(cell: object) -> str:
+def cell_text(cell: object) -> str:
+    """A typed cell as a text file would have it."""
     if isinstance(cell, str):
         return cell
-    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+    if isinstance(cell, np.ndarray | np.generic):
+        return cell_text(cell.tolist())
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return ""
+    if isinstance(cell, float) and math.isnan(cell):
         return ""
     if isinstance(cell, bool):
         return str(cell).upper()
@@ -115,7 +122,7 @@ def _cell_text(cell: object) -> str:
     if isinstance(cell, datetime.timedelta):
         return str(cell.total_seconds())
     if isinstance(cell, dict) and "path" in cell:
-        return _cell_text(cell["path"])  # This is how Hugging Face stores an audio column.
-    if isinstance(cell, dict | list):
+        return cell_text(cell["path"])  # This is how Hugging Face stores an audio column.
+    if isinstance(cell, dict | list | tuple):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return str(cell)

@@ -20,7 +20,7 @@ from eartune.data_io.splits.parts import split_corpora
 
 
 def split_of(corpus, source):
-    return split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])[0]
+    return split_corpora([corpus], [source], [SplitMemory()])[0]
 
 
 def findings_of(corpus, fold_count=1, **options):
@@ -133,7 +133,7 @@ from eartune.data_io.splits.memory import SplitMemory
 from eartune.data_io.splits.parts import split_corpora
 source = CorpusSource(manifest=sys.argv[1])
 corpus = load_corpus("c", source, source.manifest.parent)
-splits = split_corpora([corpus], [source], [corpus.examples["label"]], [SplitMemory()])
+splits = split_corpora([corpus], [source], [SplitMemory()])
 check_corpora([corpus], splits, 1)
 sys.exit("sklearn" in sys.modules)
 """

@@ -68,7 +68,11 @@ def test_compare_with_a_table_for_each_part(write, read, rows, root):
     parts = find_part_tables(root / "lab/train.csv")
     assert list(parts) == ["devel", "test", "train"]
     corpus = read(manifest=parts, audio="wav")
-    assert rows(corpus, "split", "row") == [["wav/b.wav", "dev", 2], ["wav/a.wav", "train", 2]]
+    assert rows(corpus, "split", "row", "label") == [
+        ["wav/b.wav", "dev", 2, "y"],
+        ["wav/c.wav", "test", 2, ""],
+        ["wav/a.wav", "train", 2, "x"],
+    ]
     assert "test.csv lacks the column of labels." in corpus.notes
     source = CorpusSource(manifest=parts, audio=root / "wav")
     assert read_corpus("c", source, labelled=False).examples["split"].tolist().count("test") == 1

@@ -20,8 +20,8 @@ def read(tmp_path):
 @pytest.mark.parametrize("placeholder", ["?", "-", "NaN", "unlabeled", "unknown", "NA", "-1", ""])
 def test_hidden_test_labels_are_no_class(read, placeholder):
     corpus = read("ab", [placeholder] * 3)
-    assert (corpus.classes, len(corpus)) == (["a", "b"], 2)
-    assert "Left out 3 unlabelled rows" in corpus.notes[0]
+    assert (corpus.classes, corpus.notes) == (["a", "b"], ())
+    assert corpus.examples["label"].tolist() == ["a", "b", "", "", ""]
     assert len(read("ab", [placeholder] * 3, labelled=False)) == 5
 
 

@@ -44,7 +44,7 @@ def split(corpus, stored=None, **options):
     """The split, and the remembered parts to pass as `stored` next time."""
     memory = SplitMemory(dict(stored or {}))
     source = CorpusSource(manifest="m.csv", **options)
-    (parts,) = split_corpora([corpus], [source], [corpus.examples["label"]], [memory])
+    (parts,) = split_corpora([corpus], [source], [memory])
     return parts, memory.parts
 
 

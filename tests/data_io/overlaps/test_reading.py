@@ -40,6 +40,7 @@ def test_an_overlap_is_two_clips_and_two_texts_with_the_overlapper_first(read, t
     assert corpus.examples.iloc[0].to_dict() == {
         "row": 2,
         "fold": "",
+        "decision": "",
         "name": "07 2",
         "label": "competitive",
         "group": "07",
