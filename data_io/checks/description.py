@@ -73,7 +73,9 @@ def describe(corpus: Corpus, split: Split) -> Description:
         rows = memberships(corpus).to_frame().join(examples[["group", "seconds"]]).join(part_of_row)
         lengths = rows[["label", "seconds"]]
         counts = {label: {part: {} for part in PARTS} for label in corpus.classes}
-        for (label, part, speaker), count in rows.value_counts(["label", "part", "group"]).sort_index().items():
+        for (label, part, speaker), count in (
+            rows.value_counts(["label", "part", "group"]).sort_index().items()
+        ):
             counts[label][part][speaker] = count
     grid, densities = _length_densities(lengths.dropna())
     return Description(

@@ -166,6 +166,10 @@ def _given_folds(corpus: Corpus, split: Split) -> Iterator[Finding]:
 def _levels(corpus: Corpus) -> Iterator[Finding]:
     examples = corpus.examples
     if len(silent := examples[examples["level"] < SILENT_LEVEL]):
-        yield Finding("silent", f"silent (under {SILENT_LEVEL:g} dB full scale): {listed_rows(silent)}")
+        yield Finding(
+            "silent", f"silent (under {SILENT_LEVEL:g} dB full scale): {listed_rows(silent)}"
+        )
     if len(clipped := examples[examples["clipped"] > CLIPPED_SHARE]):
-        yield Finding("clipped", f"clipped (over {CLIPPED_SHARE:.0%} of samples): {listed_rows(clipped)}")
+        yield Finding(
+            "clipped", f"clipped (over {CLIPPED_SHARE:.0%} of samples): {listed_rows(clipped)}"
+        )

@@ -123,7 +123,9 @@ def _low_agreement(corpus: Corpus) -> Iterator[Finding]:
 
 
 def _flat_targets(part: Corpus, subject: str) -> Iterator[Finding]:
-    targets = part.targets.groupby(part.examples["decision"]).mean() if _decides(part) else part.targets
+    targets = (
+        part.targets.groupby(part.examples["decision"]).mean() if _decides(part) else part.targets
+    )
     distinct = targets.nunique()
     if flat := distinct.index[distinct < 2].tolist():
         yield Finding(

@@ -92,7 +92,9 @@ class LabelReader:
         if self.kind == "classification" and self.classes is not None:
             is_wanted = labels.text.isin(self.classes).to_numpy()
             found = some(sorted(labels.text[is_labelled].unique()), 30)
-            reason = f"none of its labels ({found}) is among the classes ({', '.join(self.classes)})"
+            reason = (
+                f"none of its labels ({found}) is among the classes ({', '.join(self.classes)})"
+            )
         if not is_wanted.any():
             raise_problems(table.path, [*table.problems, (None, reason)])
         if (is_left_out := ~is_labelled & ~is_test).any():
@@ -158,7 +160,9 @@ class LabelReader:
         given = map_labels(table.column(column or "label"), self.mapping).map(canonical).to_numpy()
         counts["is_given"] = counts["value"].map(canonical) == given[counts["example"]]
         counts["lot"] = _lots(table, counts)
-        winners = counts.sort_values(["votes", "is_given", "lot"]).groupby("example")["value"].last()
+        winners = (
+            counts.sort_values(["votes", "is_given", "lot"]).groupby("example")["value"].last()
+        )
         classes = winners.reindex(range(len(table.cells)), fill_value="")
         return replace(Labels.of_classes(classes), ratings=votes.reset_index(drop=True))
 

@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestCentroid
 
 from eartune.data_io.checks.description import describe
 from eartune.data_io.checks.findings import check_corpora
-from eartune.data_io.checks.shortcuts import shortcut_uars
+from eartune.data_io.checks.shortcuts import try_shortcuts
 from eartune.data_io.corpora.sources import CorpusSource, load_corpus
 from eartune.data_io.splits.memory import SplitMemory
 from eartune.data_io.splits.parts import split_corpora
@@ -111,7 +111,7 @@ def test_a_shortcuts_uar_is_that_of_scikit_learns_nearest_centroid(clean):
         cv=LeaveOneGroupOut(),
     )
     expected = balanced_accuracy_score(examples["label"], predicted)
-    assert shortcut_uars(corpus, split.grouping)["duration"] == pytest.approx(expected)
+    assert try_shortcuts(corpus, split.grouping)[0].score == pytest.approx(expected)
 
 
 def test_the_description_counts_examples_and_agrees_with_scipys_density(clean):

@@ -180,7 +180,11 @@ def test_a_real_call_is_followed_live_and_in_time(harper, tmp_path, line):
 
 @pytest.mark.parametrize(
     ("rate", "settings"),
-    [(8000, {"first": 0.1}), (22_050, {"first": 0.5}), (16_000, {"first": 3, "channels": "channel"})],
+    [
+        (8000, {"first": 0.1}),
+        (22_050, {"first": 0.5}),
+        (16_000, {"first": 3, "channels": "channel"}),
+    ],
 )
 def test_a_live_call_is_cut_as_its_file_is_whatever_the_blocks(tmp_path, rate, settings):
     call = write_corpus(tmp_path, dialogues=1, overlaps=5, rate=rate) / "audio" / "call001.wav"
