@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from eartune.search.commands.models import list_models as list_models
     from eartune.search.commands.models import promote as promote
     from eartune.search.commands.models import pull as pull
+    from eartune.search.commands.predict import predict_part as predict_part
     from eartune.search.commands.report import report as report
     from eartune.search.commands.rerun import rerun as rerun
     from eartune.search.commands.search import Result as Result
@@ -51,6 +52,7 @@ _MODULES = {
     "search.commands.trials": ["list_trials"],
     "search.deployment.model": ["Model", "load_model"],
     "search.commands.models": ["list_models", "promote", "pull"],
+    "search.commands.predict": ["predict_part"],
     "search.commands.report": ["report"],
     "search.commands.rerun": ["rerun"],
     "search.commands.search": ["Result", "run_study"],

@@ -35,15 +35,17 @@ def test_the_main_job_from_a_folder_of_classes_to_a_prediction(printed, cli, man
     shown = cli("check", "study.yaml")[1]
     assert "60 examples, speakers unknown" in shown
     assert "(1)" not in shown
-    assert printed("extract", "study.yaml")["extracted"] == 0
+    # Each clip is extracted, and so are two degraded copies of each one outside the test part.
+    assert printed("extract", "study.yaml")["extracted"] == 60 + 2 * 48
 
-    found = printed("search", "study.yaml", "--trials", 2, "--workers", 1)
-    assert sum(found["trials"].values()) == 2
+    found = printed("search", "study.yaml", "--trials", 1, "--workers", 1)
+    assert found["extracted"] == 0
+    assert sum(found["trials"].values()) == 1
     assert found["registered"] == [
         {"name": "calls.addressee", "version": 1, "champion": True, "note": ""}
     ]
     assert printed("trials")["trials"][0]["dev"] == found["best"]["dev"]
-    status, text, _ = cli("search", "study.yaml", "--trials", 2)
+    status, text, _ = cli("search", "study.yaml", "--trials", 1)
     assert status == 0
     assert "Registered calls.addressee version 1" in text
     assert "eartune evaluate calls.addressee" in text

@@ -145,7 +145,7 @@ def test_a_study_of_the_first_release_keeps_its_separate_splits_and_is_marked(
     with pytest.raises(eartune.InputError, match="new name"):
         plan_of(**rooms)
     study = eartune.Study(task="mood", corpora=rooms)
-    _, _, splits = read_and_split(study, Home.at(tmp_path / "home"), ["a", "b"])
+    _, _, splits = read_and_split(study, Home.at(tmp_path / "home"), ["calm", "loud"])
     assert [split.test.tolist() for split in splits] == [split.test.tolist() for split in alone]
     assert all(split.speaker_dependent for split in splits)
 

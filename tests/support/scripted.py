@@ -16,7 +16,8 @@ from eartune.models.trial import trial_seed
 class Scripted(Family):
     """Guesses at random, and takes no time. The files in the folder `script` say what else
     happens: trial 2 first makes `2.started`, which holds its process id, waits while there is a
-    `2.hold`, dies if there is a `2.kill`, and runs out of memory if there is a `2.allocate`."""
+    `2.hold`, dies if there is a `2.kill`, runs out of memory if there is a `2.allocate`, and gives
+    every class the same probability if there is a `2.abstain`."""
 
     default_features = "egemaps"
     reads = "vectors"
@@ -26,16 +27,20 @@ class Scripted(Family):
     }
 
     def fit(self, data, params, seed, report):
+        weights = {"seed": np.array([seed % 2**20], np.float32)}
         if params["script"]:
             number = next(number for number in range(1000) if trial_seed(0, number) == seed)
             _follow(Path(params["script"]), number)
-        weights = {"seed": np.array([seed % 2**20], np.float32)}
+            if Path(params["script"], f"{number}.abstain").exists():
+                weights = {"abstain": np.ones(1, np.float32)}
         probabilities = list(map(self.predictor(weights, params, data.classes), data.dev))
         report(Epoch(1, data.score(probabilities), probabilities))
         return Fit(weights, probabilities)
 
     def predictor(self, weights, params, classes):
         def predict(inputs):
+            if "abstain" in weights:
+                return np.full((inputs.count, classes), 1 / classes, np.float32)
             rng = np.random.default_rng(int(weights["seed"][0]))
             return rng.dirichlet(np.ones(classes), inputs.count).astype(np.float32)
 

@@ -29,8 +29,9 @@ def test_a_search_stopped_at_every_stage_ends_as_an_unbroken_one(
     assert not survivors(extracting.pid)
     assert 0 < eartune.cached_sets("egemaps")[0].clips < 60
 
-    for number in (2, 7):
-        (script / f"{number}.hold").touch()
+    # The first two trials score poorly, so that the finished study has a new champion to crown.
+    for name in ("0.abstain", "1.abstain", "2.hold", "7.hold"):
+        (script / name).touch()
     interrupted = launch(*search)
     wait_until((script / "2.started").exists)
     os.killpg(interrupted.pid, signal.SIGINT)

@@ -79,7 +79,8 @@ def test_two_hosts_share_a_study_through_an_outage_and_store_no_password(
             lambda: first.done() or '" 503' in mlflow.log.read_text() or has_said("not answer")
         )
         postgres.start()
-        wait_until(lambda: first.done() or (script / "2.started").exists())
+        # The outage released the first host's claim. It has it again once it stores a trial.
+        wait_until(lambda: first.done() or has_said("Trial 1:"))
         second = threads.submit(eartune.run_study, study, home=hosts[1], workers=1)
         wait_until(lambda: second.done() or has_said("already running elsewhere"))
         (script / "2.hold").unlink()
