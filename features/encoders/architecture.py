@@ -6,25 +6,24 @@ from typing import ClassVar
 
 import numpy as np
 
-from eartune.data_io.corpus import Floats
 from eartune.features.cache import made_once
-from eartune.features.encoders.blocks import Block, Norm
+from eartune.features.encoders.blocks import Norm
+from eartune.features.encoders.built import GRAPH_FILE, WEIGHTS_FILE, BuiltEncoder, output_names
 from eartune.features.encoders.checkpoint import Checkpoint
-from eartune.features.encoders.encoder import Encoder, HiddenStates, Precision
-from eartune.features.encoders.graph import Graph
+from eartune.features.encoders.encoder import Precision
 from eartune.features.encoders.pretrained import RATE
-from eartune.features.encoders.runtime import explained_failures, new_session, shared_session
 from eartune.features.encoders.transformer import add_block, add_norm
+from eartune.features.graphs.graph import Graph
+from eartune.features.graphs.runtime import explained_failures, new_session
 
 # Raise a number whenever the graphs of that precision change their results.
 GRAPH_VERSIONS = {"float32": 1, "int8": 3}
-GRAPH_FILE = "encoder.onnx"
 # What a second of audio costs in one block of the base width, on a core with only AVX2.
 BLOCK_SECONDS = {"float32": 0.008, "int8": 0.0045}
 BASE_WIDTH = 768
 
 
-class Architecture(Encoder):
+class Architecture(BuiltEncoder):
     """A stem from samples to frames, and then a stack of `depth` transformer blocks.
 
     Layer 0 is the stem's output, and layer n is the output of the nth block.
@@ -41,10 +40,6 @@ class Architecture(Encoder):
     @abstractmethod
     def add_stem(self, graph: Graph, samples: str, precision: Precision) -> tuple[str, str]:
         """Layer 0 and the first block's input, both as frames × width."""
-
-    @abstractmethod
-    def block(self, layer: int) -> Block:
-        """The block whose output is this layer, from 1 to `depth`."""
 
     @abstractmethod
     def final_norm(self) -> Norm | None:
@@ -82,14 +77,6 @@ class Architecture(Encoder):
         blocks = self.stem_cost + top * (self.width / BASE_WIDTH) ** 2
         return blocks * BLOCK_SECONDS[precision]
 
-    def prepare(self, *, top: int, precision: Precision) -> None:
-        self.graph_file(top=top, precision=precision)
-
-    def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
-        path = self.graph_file(top=top, precision=precision)
-        outputs = shared_session(path, self.version(precision)).run(None, {"samples": samples})
-        return HiddenStates(outputs[: top + 1], outputs[top + 1 :])
-
     def graph_file(self, *, top: int, precision: Precision) -> Path:
         """The encoder alone as an ONNX file in the cache, which is built on first use."""
 
@@ -105,9 +92,11 @@ class Architecture(Encoder):
         return made_once(f"onnx-{identity}-{precision}-{top}", write) / GRAPH_FILE
 
     def _write_graph(self, path: Path, *, top: int, precision: Precision) -> None:
-        with path.with_suffix(".weights").open("wb") as weights:
+        with path.with_name(WEIGHTS_FILE).open("wb") as weights:
             graph = Graph(weights)
-            layers, block_inputs = self.add_to(graph, "samples", top=top, precision=precision)
-        outputs = {f"layer_{number}": value for number, value in enumerate(layers)}
-        outputs |= {f"input_{number}": value for number, value in enumerate(block_inputs, start=1)}
-        path.write_bytes(graph.model("samples", outputs).SerializeToString())
+            samples = graph.input("samples", ["samples"])
+            layers, block_inputs = self.add_to(graph, samples, top=top, precision=precision)
+        names = output_names(range(top + 1), range(1, top + 1))
+        for name, value in zip(names, layers + block_inputs, strict=True):
+            graph.output(name, value, ["frames", "width"])
+        path.write_bytes(graph.model())

@@ -1,8 +1,13 @@
 """The weights of a transformer block, in one form for every architecture."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from eartune.data_io.corpus import Floats
+
+LINEAR_MAPS = ("query", "key", "value", "output", "expand", "contract")
+NORMS = ("attention_norm", "feed_forward_norm")
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,40 @@ class Block:
     expand: Linear
     contract: Linear
     relative_bias: RelativeBias | None = None
+
+    @classmethod
+    def of(
+        cls, arrays: Mapping[str, Floats], *, heads: int, norm_first: bool, epsilon: float
+    ) -> Self:
+        """The block with these `arrays` and `settings`."""
+
+        def linear(name: str) -> Linear:
+            return Linear(arrays[f"{name}.weight"], arrays[f"{name}.bias"])
+
+        parts: dict[str, Any] = {name: linear(name) for name in LINEAR_MAPS}
+        for name in NORMS:
+            parts[name] = Norm(arrays[f"{name}.scale"], arrays[f"{name}.bias"], epsilon)
+        if "table" in arrays:
+            parts["relative_bias"] = RelativeBias(arrays["table"], linear("gate"), arrays["gain"])
+        return cls(heads, norm_first, **parts)
+
+    def arrays(self) -> dict[str, Floats]:
+        """Each of the block's arrays, by a name such as `query.weight`."""
+        arrays = {}
+        for name in LINEAR_MAPS:
+            arrays[f"{name}.weight"] = getattr(self, name).weight
+            arrays[f"{name}.bias"] = getattr(self, name).bias
+        for name in NORMS:
+            arrays[f"{name}.scale"] = getattr(self, name).scale
+            arrays[f"{name}.bias"] = getattr(self, name).bias
+        if self.relative_bias is not None:
+            arrays["table"] = self.relative_bias.table
+            arrays["gain"] = self.relative_bias.gain
+            arrays["gate.weight"] = self.relative_bias.gate.weight
+            arrays["gate.bias"] = self.relative_bias.gate.bias
+        return arrays
+
+    def settings(self) -> dict[str, Any]:
+        """All that defines the block besides its arrays."""
+        epsilon = self.attention_norm.epsilon
+        return {"heads": self.heads, "norm_first": self.norm_first, "epsilon": epsilon}

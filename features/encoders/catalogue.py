@@ -4,6 +4,7 @@ from pathlib import Path
 
 from eartune.data_io.errors import InputError
 from eartune.features.encoders.architecture import Architecture
+from eartune.features.encoders.built import CarriedEncoder, is_carried
 from eartune.features.encoders.checkpoint import model_type, open_checkpoint
 from eartune.features.encoders.encoder import Encoder
 from eartune.features.encoders.onnx_file import open_onnx_file
@@ -19,11 +20,19 @@ ARCHITECTURES: dict[str, type[Architecture]] = {
 """By the `model_type` in a checkpoint's `config.json`. XLS-R is a `wav2vec2`."""
 
 
-def open_encoder(model: str) -> Encoder:
-    """The encoder of a Hugging Face name, a checkpoint's folder or an ONNX file."""
+def is_checkpoint(model: str) -> bool:
+    """Whether a `model` is a Hugging Face name or a checkpoint's folder, and not yet a graph."""
     path = Path(model)
-    if not path.is_dir() and (path.is_file() or path.suffix == ".onnx"):
-        return open_onnx_file(path)
+    if path.is_dir():
+        return not is_carried(path)
+    return not path.is_file() and path.suffix != ".onnx"
+
+
+def open_encoder(model: str) -> Encoder:
+    """The encoder of a Hugging Face name, a checkpoint's folder, an ONNX file or a model's copy."""
+    if not is_checkpoint(model):
+        path = Path(model)
+        return CarriedEncoder(path) if path.is_dir() else open_onnx_file(path)
     kind = model_type(model)
     if kind not in ARCHITECTURES:
         raise InputError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -39,6 +40,12 @@ class Checkpoint:
         if name not in self.config:
             raise InputError(f"{self.folder / CONFIG} lacks the setting {name}")
         return self.config[name]
+
+    def copy_to(self, folder: Path) -> Path:
+        """Copy its weights and settings into a folder, and return that folder."""
+        for path in matching(self.folder, (*WEIGHTS, "*.json")):
+            shutil.copyfile(path, folder / path.name)
+        return folder
 
     def weights(self, *prefixes: str) -> Weights:
         """The tensors under the first of these prefixes that the checkpoint uses.

@@ -1,6 +1,7 @@
 """The feature sets from a pretrained encoder: its layers' statistics, frames and activations."""
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -8,9 +9,9 @@ from pydantic import Field
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.data_io.errors import InputError
-from eartune.features.encoders.architecture import Architecture
 from eartune.features.encoders.blocks import Block
-from eartune.features.encoders.catalogue import open_encoder
+from eartune.features.encoders.built import BuiltEncoder
+from eartune.features.encoders.catalogue import is_checkpoint, open_encoder
 from eartune.features.encoders.encoder import Encoder, Precision
 from eartune.features.encoders.pooling import Moments, average_frames
 from eartune.features.encoders.pretrained import PretrainedExtractor
@@ -42,7 +43,6 @@ class Embeddings(PretrainedExtractor):
     half_precision = (FRAMES_SET, ACTIVATIONS_SET)
     raw = (ACTIVATIONS_SET,)
     extra = "embeddings"
-    modules = (*PretrainedExtractor.modules, "onnx", "onnxruntime")
     earlier: ClassVar[Mapping[str, Any]] = {
         "precision": "float32",
         "layers": "all",
@@ -79,8 +79,14 @@ class Embeddings(PretrainedExtractor):
         return self.model_copy(update={"layers": layers, "tunable_blocks": tunable_blocks})
 
     def encoder(self) -> Encoder:
-        self.require_modules()
+        if is_checkpoint(self.model):
+            self.require_modules()
         return open_encoder(self.model)
+
+    def copy_model(self, folder: Path, feature_sets: Collection[str]) -> Path:
+        blocks = self.tunable_layers() if ACTIVATIONS_SET in feature_sets else ()
+        top = self.layer_numbers()[-1]
+        return self.encoder().copy_to(folder, blocks, top=top, precision=self.precision)
 
     def version(self) -> str:
         return self.encoder().version(self.precision)
@@ -94,7 +100,7 @@ class Embeddings(PretrainedExtractor):
 
     def tunable_layers(self) -> range:
         """The layers whose blocks have their input in the activations. An ONNX file has none."""
-        if not isinstance(self.encoder(), Architecture):
+        if not isinstance(self.encoder(), BuiltEncoder):
             return range(0)
         top = self.layer_numbers()[-1]
         return range(max(top - self.tunable_blocks, 0) + 1, top + 1)
@@ -102,7 +108,7 @@ class Embeddings(PretrainedExtractor):
     def top_blocks(self, count: int) -> list[Block]:
         """The weights of the highest `count` tunable blocks, lowest first."""
         encoder = self.encoder()
-        if not isinstance(encoder, Architecture):
+        if not isinstance(encoder, BuiltEncoder):
             return []
         return [encoder.block(layer) for layer in self.tunable_layers()[-count:]]
 

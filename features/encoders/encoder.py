@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from eartune.data_io.corpus import Floats
+from eartune.features.graphs.graph import Graph
 
 Precision = Literal["int8", "float32"]
 
@@ -43,3 +45,27 @@ class Encoder(ABC):
     @abstractmethod
     def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
         """At least one frame of the layers up to `top`, for one sample to 30 s of audio."""
+
+    @abstractmethod
+    def include_in(
+        self,
+        graph: Graph,
+        samples: str,
+        layers: Sequence[int],
+        blocks: Sequence[int],
+        *,
+        top: int,
+        precision: Precision,
+    ) -> list[str]:
+        """Add what `run` does to a graph, as far as it is needed for the values that are returned:
+        these `layers`, and then the inputs of these `blocks`."""
+
+    @abstractmethod
+    def copy_to(
+        self, folder: Path, blocks: Sequence[int], *, top: int, precision: Precision
+    ) -> Path:
+        """Put all that `run` needs, and the weights of `blocks`, into an empty folder.
+
+        Returns:
+            The path that `open_encoder` takes for the copy.
+        """

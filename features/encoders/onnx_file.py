@@ -1,6 +1,8 @@
 """An encoder that the user gives as an ONNX file from samples to frames."""
 
+import shutil
 import time
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,7 +13,8 @@ from eartune.data_io.errors import InputError
 from eartune.features.encoders.checkpoint import digest, stamp
 from eartune.features.encoders.encoder import Encoder, HiddenStates, Precision
 from eartune.features.encoders.pretrained import RATE
-from eartune.features.encoders.runtime import MOST_SESSIONS, explained_failures, shared_session
+from eartune.features.graphs.graph import Graph
+from eartune.features.graphs.runtime import MOST_SESSIONS, explained_failures, shared_session
 
 FLOAT_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 INTEGER_TYPES = {"tensor(int64)": np.int64, "tensor(int32)": np.int32, "tensor(bool)": np.bool_}
@@ -56,6 +59,44 @@ class OnnxFile(Encoder):
             raise InputError(f"{self.path} gave frames that are not finite numbers")
         return HiddenStates(layers)
 
+    def include_in(
+        self,
+        graph: Graph,
+        samples: str,
+        layers: Sequence[int],
+        blocks: Sequence[int],
+        *,
+        top: int,
+        precision: Precision,
+    ) -> list[str]:
+        samples = graph.pad_to(samples, self._least_samples)
+        feed = {}
+        for given in self._session.get_inputs():
+            shape = [1] * (len(given.shape) - 1) + [-1]
+            if given.type in FLOAT_TYPES:
+                value = graph.add("Reshape", samples, shape)
+            elif len(given.shape) > 1:
+                value = graph.add("Expand", [[1]], graph.add("Shape", samples))
+            else:
+                value = graph.add("Shape", samples) if given.shape else graph.length(samples)
+            feed[given.name] = graph.cast(value, (FLOAT_TYPES | INTEGER_TYPES)[given.type])
+        outputs = self._session.get_outputs()
+        names = [outputs[self._layer_outputs[layer]].name for layer in layers]
+        with explained_failures(f"{self.path} cannot be made a part of another graph"):
+            values = graph.include(self.path, feed, names)
+        by_time = (graph.add("Transpose", value, perm=self._time_first) for value in values)
+        frames = (graph.add("Reshape", value, [-1, self.width]) for value in by_time)
+        return [graph.cast(value, np.float32) for value in frames]
+
+    def copy_to(
+        self, folder: Path, blocks: Sequence[int], *, top: int, precision: Precision
+    ) -> Path:
+        for file in self.path, *weight_files(self.path):
+            copy = folder / file.relative_to(self.path.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        return folder / self.path.name
+
     def _check_inputs(self) -> None:
         inputs = self._session.get_inputs()
         others = [given for given in inputs if given.type not in INTEGER_TYPES]
@@ -94,16 +135,15 @@ class OnnxFile(Encoder):
         shape = longer[growing[0]].shape
         growth = np.subtract(shape, shorter[growing[0]].shape)
         self._layer_outputs = [number for number in growing if longer[number].shape == shape]
-        self._time_axis = int(growth.argmax())
+        time_axis = int(growth.argmax())
+        self._time_first = [time_axis, *(axis for axis in range(len(shape)) if axis != time_axis)]
         self.depth = len(self._layer_outputs) - 1
-        self.width = longer[growing[0]].size // shape[self._time_axis]
+        self.width = longer[growing[0]].size // shape[time_axis]
         self.frame_rate = float(growth.max())
 
     def _layers(self, samples: Floats) -> list[Floats]:
         outputs = self._outputs(samples)
-        by_time = (
-            np.moveaxis(outputs[number], self._time_axis, 0) for number in self._layer_outputs
-        )
+        by_time = (outputs[number].transpose(self._time_first) for number in self._layer_outputs)
         return [layer.reshape(-1, self.width).astype(np.float32) for layer in by_time]
 
     def _gives_frames(self, length: int) -> bool:

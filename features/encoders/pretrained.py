@@ -1,6 +1,7 @@
 """What extractors with a pretrained model share: the `model` setting, and clips at 16 kHz."""
 
 import math
+from collections.abc import Collection
 from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar
@@ -11,6 +12,7 @@ from pydantic import field_validator
 from eartune.data_io.audio.signals import resample
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
+from eartune.features.encoders.checkpoint import open_checkpoint
 from eartune.features.extractor import Extractor
 
 RATE = 16_000
@@ -44,6 +46,10 @@ class PretrainedExtractor(Extractor):
                 f"the features {self.vectors[0]} need {', '.join(missing)}: "
                 f'run pip install ".[{self.extra}]" in Eartune\'s folder'
             )
+
+    def copy_model(self, folder: Path, feature_sets: Collection[str]) -> Path:
+        """Put what these sets need of `model` into an empty folder, and return the copy's path."""
+        return open_checkpoint(self.model).copy_to(folder)
 
     def pieces(self, signal: Floats) -> list[Floats]:
         """The signal at the model's rate, in the fewest equal pieces that fit its window."""

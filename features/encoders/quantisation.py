@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from eartune.data_io.corpus import Floats
-from eartune.features.encoders.graph import Graph
+from eartune.features.graphs.graph import Graph
 
 # A processor without VNNI adds pairs of 8-bit products in 16 bits. With weights up to 64 that
 # sum cannot saturate, since 2 × 255 × 64 < 2¹⁵, so every processor computes the same integers.
@@ -22,8 +22,6 @@ def add_integer_product(graph: Graph, frames: str, weight: Floats) -> str:
     one scale for all would round the rest to zero. So the channels are first mixed by a rotation,
     and each frame gets a scale of its own, as does each column of the weight.
     """
-    from onnx import TensorProto
-
     frames, weight = add_rotation(graph, frames, weight)
     weight_steps = np.abs(weight).max(axis=0).clip(min=TINY) / LARGEST_WEIGHT
     integer_weight = np.rint(weight / weight_steps).astype(np.int8)
@@ -34,7 +32,7 @@ def add_integer_product(graph: Graph, frames: str, weight: Floats) -> str:
     integers, step, zero = graph.add_with_outputs(3, "DynamicQuantizeLinear", levelled)
     sums = graph.add("MatMulInteger", integers, integer_weight, zero, np.int8(0))
     steps = graph.add("Mul", step, weight_steps)
-    product = graph.add("Mul", graph.add("Cast", sums, to=TensorProto.FLOAT), steps)
+    product = graph.add("Mul", graph.cast(sums, np.float32), steps)
     return graph.add("Mul", product, peaks)
 
 

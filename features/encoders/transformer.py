@@ -4,8 +4,8 @@ import numpy as np
 
 from eartune.features.encoders.blocks import Block, Linear, Norm, RelativeBias
 from eartune.features.encoders.encoder import Precision
-from eartune.features.encoders.graph import Graph
 from eartune.features.encoders.quantisation import add_integer_product
+from eartune.features.graphs.graph import Graph
 
 
 def add_block(graph: Graph, state: str, block: Block, precision: Precision) -> str:
@@ -58,7 +58,7 @@ def add_heads(graph: Graph, frames: str, head_width: int) -> str:
 
 def add_relative_bias(graph: Graph, frames: str, bias: RelativeBias) -> str:
     """What `RelativeBias` describes, as heads × queries × keys."""
-    keys = graph.add("Range", 0, graph.frame_count(frames), 1)
+    keys = graph.add("Range", 0, graph.length(frames), 1)
     distances = graph.add("Sub", keys, graph.add("Unsqueeze", keys, [1]))
     reach = bias.table.shape[1] // 2
     columns = graph.add("Add", graph.add("Clip", distances, -reach, reach), reach)

@@ -11,10 +11,10 @@ from eartune.features.encoders.architecture import Architecture
 from eartune.features.encoders.blocks import Block, Linear, Norm, RelativeBias
 from eartune.features.encoders.checkpoint import Checkpoint
 from eartune.features.encoders.encoder import Precision
-from eartune.features.encoders.graph import Graph
 from eartune.features.encoders.pretrained import RATE
 from eartune.features.encoders.transformer import add_linear, add_norm
 from eartune.features.encoders.weights import Weights
+from eartune.features.graphs.graph import Graph
 
 PREPROCESSOR = "preprocessor_config.json"
 SAMPLES_EPSILON = 1e-7
@@ -104,8 +104,7 @@ class Wav2Vec2(Architecture):
             deviation = graph.add("Sqrt", graph.add("Add", variance, SAMPLES_EPSILON))
             samples = graph.add("Div", centred, deviation)
         least = receptive_field(self.checkpoint.setting("conv_kernel"), self._strides)
-        missing = graph.add("Max", graph.add("Sub", least, graph.add("Shape", samples)), 0)
-        return graph.add("Pad", samples, graph.add("Concat", [0], missing, axis=0))
+        return graph.pad_to(samples, least)
 
     def _add_first_convolution(self, graph: Graph, samples: str) -> str:
         weights = self.weights.under("feature_extractor.conv_layers.0.")
@@ -125,7 +124,7 @@ class Wav2Vec2(Architecture):
         weights = self.weights.under(f"feature_extractor.conv_layers.{number}.")
         kernel, bias = self._kernel_and_bias(weights)
         outputs, inputs, taps = kernel.shape
-        end = graph.add("Sub", graph.frame_count(frames), taps - 1)
+        end = graph.add("Sub", graph.length(frames), taps - 1)
         starts = graph.add("Unsqueeze", graph.add("Range", 0, end, self._strides[number]), [1])
         windows = graph.add("Gather", frames, graph.add("Add", starts, np.arange(taps)))
         windows = graph.add("Reshape", windows, [-1, taps * inputs])

@@ -45,6 +45,9 @@ class Weights:
         if full_name not in self.files:
             raise InputError(f"{self.folder} is not a whole checkpoint: it lacks {full_name}")
         with open_tensors(self.files[full_name]) as tensors:
+            if tensors.get_slice(full_name).get_dtype() == "BF16":
+                # It teaches NumPy that type, and is slow to import.
+                import ml_dtypes  # noqa: F401
             tensor: Floats = tensors.get_tensor(full_name).astype(np.float32, copy=False)
         if not np.isfinite(tensor).all():
             raise InputError(f"{self.files[full_name]} is damaged: {full_name} is not finite")
@@ -59,7 +62,6 @@ class Weights:
 
 @contextmanager
 def open_tensors(path: Path) -> Iterator[Any]:
-    import ml_dtypes  # noqa: F401  (It teaches NumPy the bfloat16 of fine-tuned checkpoints.)
     from safetensors import SafetensorError, safe_open
 
     try:

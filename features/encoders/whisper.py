@@ -8,10 +8,11 @@ from eartune.features.encoders.architecture import Architecture
 from eartune.features.encoders.blocks import Block, Linear, Norm
 from eartune.features.encoders.checkpoint import Checkpoint
 from eartune.features.encoders.encoder import Precision
-from eartune.features.encoders.graph import Graph
 from eartune.features.encoders.pretrained import RATE
 from eartune.features.encoders.weights import Weights
-from eartune.features.signal import POWER_FLOOR, mel_filters
+from eartune.features.graphs.graph import Graph
+from eartune.features.graphs.signals import add_bels, add_mirrored, fourier_basis
+from eartune.features.signal import mel_filters
 
 FRAME_LENGTH = 400
 HOP = 160
@@ -66,28 +67,16 @@ class Whisper(Architecture):
 def add_spectrogram(graph: Graph, samples: str, *, bands: int) -> str:
     """Whisper's input, as 1 × bands × frames: the top 80 dB, scaled to about -1 to 1."""
     padded = graph.add("Reshape", add_reflection(graph, samples), [1, 1, -1])
-    # As a convolution, the Fourier transform is faster than ONNX Runtime's STFT of this length.
-    window = np.hanning(FRAME_LENGTH + 1)[:-1]
-    basis = np.fft.rfft(np.diag(window)).T
-    kernel = np.vstack([basis.real, basis.imag])[:, np.newaxis]
-    parts = graph.add("Conv", padded, kernel, strides=[HOP])
+    parts = graph.add("Conv", padded, fourier_basis(FRAME_LENGTH)[:, np.newaxis], strides=[HOP])
     filters = mel_filters(RATE, FRAME_LENGTH, bands).T
     power = graph.add("MatMul", np.hstack([filters, filters]), graph.add("Mul", parts, parts))
-    bels = graph.add("Div", graph.add("Log", graph.add("Max", power, POWER_FLOOR)), np.log(10))
+    bels = add_bels(graph, power)
     floor = graph.add("Sub", graph.add("ReduceMax", bels), 8.0)
     return graph.add("Div", graph.add("Add", graph.add("Max", bels, floor), 4.0), 4.0)
 
 
 def add_reflection(graph: Graph, samples: str) -> str:
-    """The samples, mirrored at both ends so that a frame is centred on each whole hop.
-
-    The operator Pad cannot mirror a signal that is shorter than the padding, so this indexes.
-    """
-    length = graph.add("Size", samples)
-    frames = graph.add("Max", graph.add("Div", length, HOP), 1)
+    """The samples, mirrored at both ends so that a frame is centred on each whole hop."""
+    frames = graph.add("Max", graph.add("Div", graph.length(samples), HOP), 1)
     end = graph.add("Add", graph.add("Mul", frames, HOP), FRAME_LENGTH // 2 - HOP)
-    positions = graph.add("Range", -FRAME_LENGTH // 2, end, 1)
-    period = graph.add("Max", graph.add("Mul", graph.add("Sub", length, 1), 2), 1)
-    forwards = graph.add("Mod", positions, period)
-    backwards = graph.add("Sub", period, forwards)
-    return graph.add("Gather", samples, graph.add("Min", forwards, backwards))
+    return add_mirrored(graph, samples, graph.add("Range", -FRAME_LENGTH // 2, end, 1))

@@ -1,8 +1,9 @@
 """Attention pooling over a context window of frames, then dense layers."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from eartune.features.parameters import Parameter, Range
+from eartune.models.networks.builder import Builder, Tensor
 from eartune.models.networks.components import COMPONENT_PARAMETERS, WideFrameFamily
 from eartune.models.networks.family import TRAINING_PARAMETERS, WINDOW_PARAMETERS, Layout
 from eartune.models.networks.parameters import (
@@ -11,9 +12,10 @@ from eartune.models.networks.parameters import (
     layer_widths,
     with_defaults,
 )
+from eartune.models.networks.portable import PortableFamily
 
 
-class Attention(WideFrameFamily):
+class Attention(WideFrameFamily, PortableFamily):
     """The family `attention`: layer weights, a projection, attention pooling and dense layers."""
 
     default_features = "embeddings-frames"
@@ -34,9 +36,8 @@ class Attention(WideFrameFamily):
         **COMPONENT_PARAMETERS,
     }
 
-    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.layers import attention_head, weigh_layers
-
-        frames = weigh_layers(inputs, layout.groups)
+    def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
+        frames = layers.weigh_layers(inputs, layout.groups)
+        projection = layout.params["projection"]
         widths = layer_widths(layout.params)
-        return attention_head(frames, filled, layout.params["projection"], widths, layout.classes)
+        return layers.attention_head(frames, filled, projection, widths, layout.classes)

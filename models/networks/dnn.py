@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from eartune.features.inputs import Inputs, Matrix, Vectors
 from eartune.features.parameters import Parameter, Params
 from eartune.models.family import Epoch, Fit, TrainingData
 from eartune.models.gram import MOST_EXAMPLES, Gram
-from eartune.models.networks.family import TRAINING_PARAMETERS, Layout, NetworkFamily
+from eartune.models.networks.builder import Builder, Tensor
+from eartune.models.networks.family import TRAINING_PARAMETERS, Layout
 from eartune.models.networks.parameters import layer_parameters, layer_widths
+from eartune.models.networks.portable import PortableFamily
 
 FIRST_KERNEL = "0"
 
 
-class Dnn(NetworkFamily):
+class Dnn(PortableFamily):
     """The family `dnn`: ReLU layers, each followed by dropout."""
 
     default_features = "compare"
@@ -25,10 +27,8 @@ class Dnn(NetworkFamily):
         "span": Parameter(bool, (True,)),
     }
 
-    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.layers import dense_head
-
-        return dense_head(inputs, layer_widths(layout.params), layout.classes)
+    def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
+        return layers.dense_head(inputs, layer_widths(layout.params), layout.classes)
 
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]

@@ -1,15 +1,33 @@
 """The base of every Keras family: a subclass gives its parameters and its layers."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
+from typing import NamedTuple
 
+from eartune.data_io.corpus import Floats
+from eartune.features.inputs import Inputs
 from eartune.features.parameters import Params
 from eartune.models.family import Epoch, Family, Fit, Predictor, TrainingData, Weights
 from eartune.models.networks.architecture import Architecture, Layout
+from eartune.models.networks.batches import predict_utterances, window_frames
 from eartune.models.networks.parameters import TRAINING_PARAMETERS, WINDOW_PARAMETERS
 
 # A user's own family needs nothing but these.
 __all__ = ["TRAINING_PARAMETERS", "WINDOW_PARAMETERS", "Layout", "NetworkFamily"]
+
+Forward = Callable[[Floats, Floats], Floats]
+"""From windows, and the share of each that holds speech, to a network's raw outputs."""
+
+
+class TrainedNetwork(NamedTuple):
+    """All that is needed to build a trained network again."""
+
+    weights: Weights
+    params: Params
+    layout: Layout
+    frames: int
+    """The length of a window."""
 
 
 class NetworkFamily(Architecture, Family):
@@ -30,6 +48,40 @@ class NetworkFamily(Architecture, Family):
         return train(self, data, params, seed, report)
 
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
-        from eartune.models.networks.network import restore_predictor
+        # The network is built when it first sees the shape of its inputs.
+        predictors: dict[object, Predictor] = {}
 
-        return restore_predictor(self, weights, params, classes, self.task.activate)
+        def predict(inputs: Inputs) -> Floats:
+            if inputs.shape not in predictors:
+                network = self.restore(weights, params, classes, inputs)
+                predictors[inputs.shape] = partial(
+                    predict_utterances,
+                    self.forward(network),
+                    self.task.activate,
+                    frames=network.frames,
+                    params=network.params,
+                )
+            return predictors[inputs.shape](inputs)
+
+        return predict
+
+    def restore(
+        self, weights: Weights, params: Params, classes: int, inputs: Inputs
+    ) -> TrainedNetwork:
+        """The network that stored weights stand for, where it reads inputs such as these."""
+        params = self.resolve(params, inputs)
+        frames = window_frames(inputs, params, self.frames_to_a_step(params))
+        return TrainedNetwork(weights, params, self.layout(inputs, params, classes), frames)
+
+    def forward(self, network: TrainedNetwork) -> Forward:
+        """The function that runs a trained network."""
+        from eartune.models.networks.network import Network
+
+        built = Network(self, network.layout)
+        built.set_weights(network.weights)
+        return built.logits
+
+    @classmethod
+    def needs_keras(cls) -> bool:
+        """Whether its trained networks predict in Keras."""
+        return True

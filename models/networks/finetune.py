@@ -6,19 +6,19 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.encoders.blocks import Block
 from eartune.features.inputs import Inputs
 from eartune.features.normalisation import Scaler
 from eartune.features.parameters import Count, Parameter, Params, Range
-from eartune.models.family import Epoch, Fit, Predictor, TrainingData, Weights
+from eartune.models.family import Epoch, Fit, TrainingData, Weights
 from eartune.models.networks.batches import sample_utterances
+from eartune.models.networks.builder import Builder, Tensor
 from eartune.models.networks.family import (
     TRAINING_PARAMETERS,
     WINDOW_PARAMETERS,
     Layout,
-    NetworkFamily,
+    TrainedNetwork,
 )
 from eartune.models.networks.parameters import (
     Width,
@@ -26,6 +26,7 @@ from eartune.models.networks.parameters import (
     layer_widths,
     with_defaults,
 )
+from eartune.models.networks.portable import PortableFamily
 from eartune.models.networks.pretrained import (
     BlockShape,
     pack_changes,
@@ -36,7 +37,7 @@ from eartune.models.networks.pretrained import (
 UTTERANCES_FOR_SCALING = 64
 
 
-class Finetune(NetworkFamily):
+class Finetune(PortableFamily):
     """The family `finetune`. A trained model holds only the changes to the encoder's blocks."""
 
     default_features = "embeddings-activations"
@@ -66,18 +67,15 @@ class Finetune(NetworkFamily):
         layout = super().layout(inputs, params, classes)
         return layout._replace(settings=(*layout.settings, ("shapes", params["shapes"])))
 
-    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.backend import keras
-        from eartune.models.networks.layers import attention_head
-        from eartune.models.networks.transformer import FixedScaling, TransformerBlock
-
+    def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
         frames = inputs
         for shape in layout.params["shapes"]:
-            frames = TransformerBlock(shape, layout.params["block_rate"])(frames, filled)
+            frames = layers.transformer_block(frames, filled, shape, layout.params["block_rate"])
         # A few of an encoder's channels, and a few of its frames, are far larger than the rest.
-        frames = keras.layers.LayerNormalization(center=False, scale=False)(FixedScaling()(frames))
+        frames = layers.levelled(frames)
+        projection = layout.params["projection"]
         widths = layer_widths(layout.params)
-        return attention_head(frames, filled, layout.params["projection"], widths, layout.classes)
+        return layers.attention_head(frames, filled, projection, widths, layout.classes)
 
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
@@ -93,19 +91,13 @@ class Finetune(NetworkFamily):
         predict = self.predictor(packed, params, data.classes)
         return Fit(packed, [predict(inputs) for inputs in data.dev])
 
-    def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
-        restored: list[Predictor] = []
-
-        def predict(inputs: Inputs) -> Floats:
-            # The inputs name the encoder whose blocks the changes belong to.
-            if not restored:
-                blocks = _top_blocks(inputs, params)
-                whole = unpack_changes(weights, pretrained_weights(blocks))
-                shaped = _with_shapes(params, blocks)
-                restored.append(NetworkFamily.predictor(self, whole, shaped, classes))
-            return restored[0](inputs)
-
-        return predict
+    def restore(
+        self, weights: Weights, params: Params, classes: int, inputs: Inputs
+    ) -> TrainedNetwork:
+        # The inputs name the encoder whose blocks the changes belong to.
+        blocks = _top_blocks(inputs, params)
+        whole = unpack_changes(weights, pretrained_weights(blocks))
+        return super().restore(whole, _with_shapes(params, blocks), classes, inputs)
 
 
 def _top_blocks(inputs: Inputs, params: Params) -> list[Block]:

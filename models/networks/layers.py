@@ -3,10 +3,7 @@
 from typing import Any
 
 from eartune.models.networks.backend import ON_GPU, keras, tf
-
-ROUNDING_MARGIN = 1e-3
-# The square root's gradient would be infinite where nothing varies.
-LEAST_VARIANCE = 1e-4
+from eartune.models.networks.builder import LEAST_VARIANCE, ROUNDING_MARGIN
 
 
 class TunedDropout(keras.layers.Layer):
@@ -67,7 +64,6 @@ def _cell_before_forget(weights: Any) -> Any:
 def speech_mask(sequences: Any, filled: Any) -> Any:
     """For each window and step, whether it holds speech. The first step always counts."""
     steps = tf.cast(tf.shape(sequences)[1], tf.float32)
-    # The margin keeps a rounding error from counting one more step.
     end_of_speech = tf.maximum(filled * steps - ROUNDING_MARGIN, ROUNDING_MARGIN)
     return tf.range(steps) < end_of_speech[:, tf.newaxis]
 
@@ -121,34 +117,6 @@ class LayerWeights(keras.layers.Layer):
 
     def compute_output_shape(self, shape: Any) -> Any:
         return (*shape[:2], shape[2] // self.groups)
-
-
-def weigh_layers(frames: Any, groups: int) -> Any:
-    """Apply `LayerWeights` if the frames hold several encoder layers."""
-    return LayerWeights(groups)(frames) if groups > 1 else frames
-
-
-def dense_head(vectors: Any, widths: list[int], outputs: int) -> Any:
-    """ReLU layers, each followed by dropout, and the output layer."""
-    for width in widths:
-        vectors = TunedDropout()(keras.layers.Dense(width, activation="relu")(vectors))
-    return keras.layers.Dense(outputs)(vectors)
-
-
-def recurrent_head(sequences: Any, filled: Any, widths: list[int], outputs: int) -> Any:
-    """LSTM layers, max pooling over time, dropout, and the output layer."""
-    for width in widths:
-        sequences = FusedLstm(width)(sequences)
-    return keras.layers.Dense(outputs)(TunedDropout()(MaxOverSpeech()(sequences, filled)))
-
-
-def attention_head(
-    sequences: Any, filled: Any, projection: int, widths: list[int], outputs: int
-) -> Any:
-    """A ReLU projection of each step, attention pooling, dropout, and `dense_head`."""
-    projected = keras.layers.Dense(projection, activation="relu")(sequences)
-    pooled = AttentionPooling()(projected, filled)
-    return dense_head(TunedDropout()(pooled), widths, outputs)
 
 
 def _flat(sequences: Any) -> Any:

@@ -1,21 +1,23 @@
 """LSTM layers over a context window of frames, with max pooling over time."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from eartune.features.inputs import Inputs
 from eartune.features.parameters import Parameter, Params
+from eartune.models.networks.builder import Builder, Tensor
 from eartune.models.networks.components import COMPONENT_PARAMETERS, WideFrameFamily
 from eartune.models.networks.family import TRAINING_PARAMETERS, WINDOW_PARAMETERS, Layout
 from eartune.models.networks.parameters import layer_parameters, layer_widths
+from eartune.models.networks.portable import PortableFamily
 
 AUTO_STEP_SECONDS = 0.05
 
 Stride = Annotated[int, Field(ge=1, le=1000)]
 
 
-class Lstm(WideFrameFamily):
+class Lstm(WideFrameFamily, PortableFamily):
     """The family `lstm`. It averages `stride` frames into one step to shorten the recurrence."""
 
     default_features = "compare-lld"
@@ -36,13 +38,8 @@ class Lstm(WideFrameFamily):
     def frames_to_a_step(self, params: Params) -> int:
         return params["stride"]
 
-    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.backend import keras
-        from eartune.models.networks.layers import recurrent_head, weigh_layers
-
-        steps = weigh_layers(inputs, layout.groups)
-        stride = layout.params["stride"]
-        if stride > 1:
-            strides = keras.layers.Reshape((-1, stride, steps.shape[-1]))(steps)
-            steps = keras.ops.mean(strides, axis=2)
-        return recurrent_head(steps, filled, layer_widths(layout.params), layout.classes)
+    def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
+        steps = layers.weigh_layers(inputs, layout.groups)
+        if layout.params["stride"] > 1:
+            steps = layers.mean_of_frames(steps, layout.params["stride"])
+        return layers.recurrent_head(steps, filled, layer_widths(layout.params), layout.classes)

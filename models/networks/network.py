@@ -1,4 +1,4 @@
-"""An architecture's layers as Keras models, and a trained network's predictions."""
+"""An architecture's layers as Keras models."""
 
 from collections.abc import Callable
 from functools import cache
@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 
 from eartune.data_io.corpus import Floats
-from eartune.features.inputs import Inputs
-from eartune.features.parameters import Params
-from eartune.models.family import Predictor, Weights
+from eartune.models.family import Weights
 from eartune.models.networks.architecture import Architecture, Layout
 from eartune.models.networks.backend import keras, tf
-from eartune.models.networks.batches import predict_utterances, window_frames
 
 
 class Network:
@@ -62,27 +59,3 @@ def trace(function: Callable[..., Any], *specs: Any) -> Callable[..., Any]:
         return tf.function(function, autograph=False).get_concrete_function(*specs)
 
     return lambda *arrays: graph()(*tf.nest.map_structure(tf.constant, arrays))
-
-
-def restore_predictor(
-    architecture: Architecture,
-    weights: Weights,
-    params: Params,
-    outputs: int,
-    activate: Callable[[Floats], Floats],
-) -> Predictor:
-    """The predictor of a trained network. It is built when it first sees its inputs' shape."""
-
-    @cache
-    def restore(layout: Layout) -> Network:
-        network = Network(architecture, layout)
-        network.set_weights(weights)
-        return network
-
-    def predict(inputs: Inputs) -> Floats:
-        resolved = architecture.resolve(params, inputs)
-        network = restore(architecture.layout(inputs, resolved, outputs))
-        frames = window_frames(inputs, resolved, architecture.frames_to_a_step(resolved))
-        return predict_utterances(network.logits, activate, inputs, frames, resolved)
-
-    return predict

@@ -5,12 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from eartune.data_io.corpus import Floats
 from eartune.features.encoders.blocks import Block
 from eartune.models.family import Weights
 
-LINEAR_MAPS = ("query", "key", "value", "output", "expand", "contract")
-NORMS = ("attention_norm", "feed_forward_norm")
 LARGEST_BYTE = 127
 
 
@@ -25,30 +22,13 @@ class BlockShape(NamedTuple):
 
     @classmethod
     def of(cls, block: Block) -> Self:
-        arrays = tuple((name, array.shape) for name, array in block_arrays(block).items())
+        arrays = tuple((name, array.shape) for name, array in block.arrays().items())
         return cls(block.heads, block.norm_first, block.attention_norm.epsilon, arrays)
-
-
-def block_arrays(block: Block) -> dict[str, Floats]:
-    """Each of the block's arrays, by a name such as `query.weight`."""
-    arrays = {}
-    for name in LINEAR_MAPS:
-        arrays[f"{name}.weight"] = getattr(block, name).weight
-        arrays[f"{name}.bias"] = getattr(block, name).bias
-    for name in NORMS:
-        arrays[f"{name}.scale"] = getattr(block, name).scale
-        arrays[f"{name}.bias"] = getattr(block, name).bias
-    if block.relative_bias is not None:
-        arrays["table"] = block.relative_bias.table
-        arrays["gain"] = block.relative_bias.gain
-        arrays["gate.weight"] = block.relative_bias.gate.weight
-        arrays["gate.bias"] = block.relative_bias.gate.bias
-    return arrays
 
 
 def pretrained_weights(blocks: Sequence[Block]) -> Weights:
     """The first weights of a network that starts with these blocks."""
-    arrays = [array for block in blocks for array in block_arrays(block).values()]
+    arrays = [array for block in blocks for array in block.arrays().values()]
     return {str(number): array for number, array in enumerate(arrays)}
 
 

@@ -1,19 +1,20 @@
 """Convolutions over each speaker's words, with max pooling over time."""
 
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, cast
+from typing import Annotated, ClassVar, cast
 
 from pydantic import Field
 
 from eartune.features.parameters import Parameter
-from eartune.features.words import PADDING
-from eartune.models.networks.family import TRAINING_PARAMETERS, Layout, NetworkFamily
+from eartune.models.networks.builder import Builder, Tensor
+from eartune.models.networks.family import TRAINING_PARAMETERS, Layout
 from eartune.models.networks.parameters import Width
+from eartune.models.networks.portable import PortableFamily
 
 WORDS_IN_A_FILTER = (1, 2, 3)
 
 
-class TextCnn(NetworkFamily):
+class TextCnn(PortableFamily):
     """The family `text-cnn`. Words cannot be mixed, so mixup mixes the pooled vectors."""
 
     default_features = "tokens"
@@ -28,25 +29,15 @@ class TextCnn(NetworkFamily):
         "filters": Parameter(Width, (32, 64)),
     }
 
-    def before_mixup(self, inputs: Any, layout: Layout) -> Any:
-        from eartune.models.networks.backend import keras
-
-        embed = keras.layers.Embedding(layout.words, layout.params["embedding"])
+    def front(self, layers: Builder, inputs: Tensor, layout: Layout) -> Tensor:
+        embed = layers.embedding(layout.words, layout.params["embedding"])
+        filters = layout.params["filters"]
         pooled = []
         for speaker in range(cast(int, layout.shape[0])):
-            words = keras.ops.cast(inputs[:, speaker], "int32")
-            is_word = keras.ops.not_equal(words, PADDING)[:, :, None]
-            vectors = embed(words)
+            vectors, is_word = embed(inputs, speaker)
             for length in WORDS_IN_A_FILTER:
-                convolve = keras.layers.Conv1D(
-                    layout.params["filters"], length, padding="causal", activation="relu"
-                )
-                without_padding = keras.ops.where(is_word, convolve(vectors), 0.0)
-                pooled.append(keras.ops.max(without_padding, axis=1))
-        return keras.layers.Concatenate()(pooled)
+                pooled.append(layers.word_filters(vectors, is_word, filters, length))
+        return layers.side_by_side(pooled)
 
-    def logits(self, inputs: Any, filled: Any, layout: Layout) -> Any:
-        from eartune.models.networks.backend import keras
-        from eartune.models.networks.layers import TunedDropout
-
-        return keras.layers.Dense(layout.classes)(TunedDropout()(inputs))
+    def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
+        return layers.dense(layers.dropout(inputs), layout.classes)

@@ -108,7 +108,7 @@ def test_a_relative_folder_is_stored_whole(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("extractor", "module", "extra"),
-    [(Embeddings(), "onnxruntime", "embeddings"), (AsrMeta(), "ctranslate2", "asr")],
+    [(Embeddings(), "safetensors", "embeddings"), (AsrMeta(), "ctranslate2", "asr")],
 )
 def test_a_missing_extra_is_named(extractor, module, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)

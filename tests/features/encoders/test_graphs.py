@@ -13,9 +13,9 @@ from safetensors.numpy import load_file, save_file
 
 from eartune.features.encoders.blocks import Linear
 from eartune.features.encoders.catalogue import open_encoder
-from eartune.features.encoders.graph import Graph
 from eartune.features.encoders.transformer import add_linear
 from eartune.features.encoders.whisper import add_spectrogram
+from eartune.features.graphs.graph import Graph
 from eartune.features.signal import mel_filters
 from eartune.features.whisper.decoding import spectrogram
 
@@ -31,7 +31,10 @@ def hidden_states(folder, precision="float32"):
 
 
 def run(graph, output, samples):
-    model = graph.model("samples", {"output": output}).SerializeToString()
+    graph.input("samples", ["samples"])
+    graph.output("output", output, ["frames", "width"])
+    model = graph.model()
+    onnx.checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     return session.run(None, {"samples": samples})[0]
 
@@ -87,7 +90,8 @@ def test_an_outlying_frame_does_not_spoil_the_others_8_bit_products():
 def test_no_pair_of_8_bit_products_can_saturate_16_bits():
     graph = Graph()
     open_encoder(str(REFERENCES / "wavlm")).add_to(graph, "samples", top=2, precision="int8")
-    constants = [onnx.numpy_helper.to_array(tensor) for tensor in graph.constants]
+    tensors = onnx.load_from_string(graph.model()).graph.initializer
+    constants = [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
     largest = max(np.abs(array.astype(int)).max() for array in constants if array.dtype == np.int8)
     assert 0 < 2 * 255 * largest < 2**15
 
@@ -96,11 +100,12 @@ def test_no_pair_of_8_bit_products_can_saturate_16_bits():
 def test_an_encoder_can_be_part_of_a_larger_graph_of_standard_operators(kind):
     encoder = open_encoder(str(REFERENCES / kind))
     graph = Graph()
-    layers, _ = encoder.add_to(graph, graph.add("Neg", "samples"), top=1, precision="int8")
-    mean = graph.add("ReduceMean", layers[1], [0])
-    onnx.checker.check_model(graph.model("samples", {"mean": mean}), full_check=True)
-    assert {node.domain for node in graph.nodes} == {""}
-    assert [node.op_type for node in graph.nodes].count("Softmax") == 1
+    negated = graph.add("Neg", "samples")
+    (layer,) = encoder.include_in(graph, negated, [1], [], top=2, precision="int8")
+    mean = graph.add("ReduceMean", layer, [0])
+    nodes = onnx.load_from_string(graph.model()).graph.node
+    assert {node.domain for node in nodes} == {""}
+    assert [node.op_type for node in nodes].count("Softmax") == 1
     expected = encoder.run(SIGNAL, top=1, precision="int8").layers[1].mean(axis=0)
     np.testing.assert_allclose(run(graph, mean, -SIGNAL)[0], expected, atol=1e-5)
 

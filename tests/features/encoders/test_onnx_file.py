@@ -6,7 +6,7 @@ from onnx import TensorProto, helper
 
 from eartune.data_io.errors import InputError
 from eartune.features.encoders.embeddings import Embeddings
-from eartune.features.encoders.graph import Graph
+from eartune.features.graphs.graph import Graph
 
 KERNEL = np.random.default_rng(1).normal(size=(3, 1, 640)).astype(np.float32)
 HOP = 640
@@ -24,7 +24,8 @@ def add_channels(graph, samples="audio", kernel=KERNEL):
 def save(path, graph, outputs, shape=("batch", "samples"), other_inputs=(), **options):
     inputs = [*other_inputs, helper.make_tensor_value_info("audio", TensorProto.FLOAT, shape)]
     results = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs]
-    content = helper.make_graph(graph.nodes, "mine", inputs, results, graph.constants)
+    written = onnx.load_from_string(graph.model()).graph
+    content = helper.make_graph(written.node, "mine", inputs, results, written.initializer)
     model = helper.make_model(content, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
     onnx.save(model, path, **options)
     return Embeddings(model=path)

@@ -15,11 +15,12 @@ MOST_SESSIONS = 4
 FATAL_ONLY = 4
 
 
-def new_session(path: Path) -> Any:
+def new_session(model: Path | bytes, *, threads: int | None = None) -> Any:
+    """A session for an ONNX file or its content, by default on all of `thread_count()`."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
+    options.intra_op_num_threads = threads or thread_count()
     # Idle threads would otherwise spin, and take the cores from whatever runs next.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Clips differ in length, so a plan of memory for one of them would seldom be used again.
@@ -27,7 +28,7 @@ def new_session(path: Path) -> Any:
     # Every error is raised too, so logging it would print it twice.
     options.log_severity_level = FATAL_ONLY
     gpus = [name for name in GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
-    return onnxruntime.InferenceSession(path, options, providers=[*gpus, "CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=[*gpus, "CPUExecutionProvider"])
 
 
 @lru_cache(maxsize=MOST_SESSIONS)
@@ -41,7 +42,7 @@ def thread_count() -> int:
     limit = os.environ.get("OMP_NUM_THREADS", "")
     if limit.isdecimal():
         return int(limit)
-    from joblib import cpu_count
+    from loky import cpu_count
 
     return int(cpu_count())
 
