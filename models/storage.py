@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from eartune.data_io.errors import InputError
+from eartune.features.encoders.carrying import with_carried_encoders
 from eartune.features.normalisation import Scaler
 from eartune.features.preprocessing import Preprocessor
 from eartune.features.sets import Frontend
@@ -64,7 +65,7 @@ def load_classifier(folder: Path) -> Classifier:
         if model_format <= FORMAT:
             if model_format > 1 or (folder / CHECKSUMS).exists():
                 _verify_checksums(folder)
-            return _classifier(_with_arrays(description, folder / ARRAYS))
+            return _classifier(_with_arrays(description, folder / ARRAYS), folder)
     except InputError:
         raise
     except (FileNotFoundError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
@@ -107,9 +108,9 @@ def _with_arrays(description: bytes, path: Path) -> dict[str, Any]:
     return stored
 
 
-def _classifier(stored: dict[str, Any]) -> Classifier:
+def _classifier(stored: dict[str, Any], folder: Path) -> Classifier:
     model_format = stored.pop("format")
-    stored["frontend"] = Frontend(**stored["frontend"])
+    stored["frontend"] = with_carried_encoders(Frontend(**stored["frontend"]), folder)
     stored["members"] = [_member(member, model_format) for member in stored["members"]]
     stored["record"] = Record(**stored["record"])
     if stored.get("familiarity") is not None:

@@ -35,6 +35,10 @@ class BuiltEncoder(Encoder):
     def prepare(self, *, top: int, precision: Precision) -> None:
         self.graph_file(top=top, precision=precision)
 
+    def files(self, *, top: int, precision: Precision) -> list[Path]:
+        path = self.graph_file(top=top, precision=precision)
+        return [path, path.with_name(WEIGHTS_FILE)]
+
     def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
         path = self.graph_file(top=top, precision=precision)
         outputs = shared_session(path, self.version(precision)).run(None, {"samples": samples})
@@ -56,9 +60,8 @@ class BuiltEncoder(Encoder):
     def copy_to(
         self, folder: Path, blocks: Sequence[int], *, top: int, precision: Precision
     ) -> Path:
-        built = self.graph_file(top=top, precision=precision).parent
-        for name in GRAPH_FILE, WEIGHTS_FILE:
-            shutil.copyfile(built / name, folder / name)
+        for file in self.files(top=top, precision=precision):
+            shutil.copyfile(file, folder / file.name)
         settings = {}
         for layer in blocks:
             block = self.block(layer)

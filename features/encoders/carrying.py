@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import Field
@@ -40,8 +39,9 @@ def with_carried_encoders(frontend: Frontend, folder: Path) -> Frontend:
     return CarryingFrontend(**dict(frontend), places=places)
 
 
-def carry_encoders(extractors: Mapping[str, Extractor], folder: Path) -> None:
-    """Copy the pretrained networks that these feature sets need into a model's folder."""
+def carry_encoders(frontend: Frontend, folder: Path) -> None:
+    """Copy the pretrained networks of a front end into a model's folder."""
+    extractors = {name: frontend.extractor(name) for name in frontend.audio_sets}
     index = {}
     try:
         for number, extractor in enumerate(dict.fromkeys(extractors.values())):

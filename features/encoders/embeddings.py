@@ -12,6 +12,7 @@ from eartune.data_io.errors import InputError
 from eartune.features.encoders.blocks import Block
 from eartune.features.encoders.built import BuiltEncoder
 from eartune.features.encoders.catalogue import is_checkpoint, open_encoder
+from eartune.features.encoders.checkpoint import megabytes_of
 from eartune.features.encoders.encoder import Encoder, Precision
 from eartune.features.encoders.pooling import Moments, average_frames
 from eartune.features.encoders.pretrained import PretrainedExtractor
@@ -159,6 +160,10 @@ class Embeddings(PretrainedExtractor):
 
     def cpu_seconds(self) -> float:
         return self.encoder().cpu_seconds(top=self.layer_numbers()[-1], precision=self.precision)
+
+    def megabytes(self) -> float:
+        top = self.layer_numbers()[-1]
+        return megabytes_of(self.encoder().files(top=top, precision=self.precision))
 
     def prepare(self) -> None:
         self.encoder().prepare(top=self.layer_numbers()[-1], precision=self.precision)

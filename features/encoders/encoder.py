@@ -43,6 +43,10 @@ class Encoder(ABC):
         """Do once what `run` needs, and raise an `InputError` if the encoder cannot run."""
 
     @abstractmethod
+    def files(self, *, top: int, precision: Precision) -> list[Path]:
+        """The ONNX file that `run` uses, and then the files of its weights."""
+
+    @abstractmethod
     def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
         """At least one frame of the layers up to `top`, for one sample to 30 s of audio."""
 

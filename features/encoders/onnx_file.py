@@ -51,6 +51,9 @@ class OnnxFile(Encoder):
     def prepare(self, *, top: int, precision: Precision) -> None:
         """Opening the file has already run it."""
 
+    def files(self, *, top: int, precision: Precision) -> list[Path]:
+        return [self.path, *weight_files(self.path)]
+
     def run(self, samples: Floats, *, top: int, precision: Precision) -> HiddenStates:
         samples = np.pad(samples, (0, max(self._least_samples - len(samples), 0)))
         with explained_failures(f"{self.path} failed on {len(samples) / RATE:.2f} s of audio"):
@@ -91,7 +94,7 @@ class OnnxFile(Encoder):
     def copy_to(
         self, folder: Path, blocks: Sequence[int], *, top: int, precision: Precision
     ) -> Path:
-        for file in self.path, *weight_files(self.path):
+        for file in self.files(top=top, precision=precision):
             copy = folder / file.relative_to(self.path.parent)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)

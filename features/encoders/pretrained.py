@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Collection
-from importlib.util import find_spec
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 from pydantic import field_validator
 
 from eartune.data_io.audio.signals import resample
 from eartune.data_io.corpus import Floats
-from eartune.data_io.errors import InputError
-from eartune.features.encoders.checkpoint import open_checkpoint
+from eartune.features.encoders.checkpoint import WEIGHTS, matching, megabytes_of, open_checkpoint
 from eartune.features.extractor import Extractor
 
 RATE = 16_000
@@ -21,9 +18,7 @@ WINDOW = 30 * RATE
 
 
 class PretrainedExtractor(Extractor):
-    extra: ClassVar[str]
-    """The extra of this package that installs `modules`."""
-    modules: ClassVar[tuple[str, ...]] = ("huggingface_hub", "safetensors")
+    modules = ("huggingface_hub", "safetensors")
 
     model: str
     """A Hugging Face name, or the path of a checkpoint."""
@@ -36,16 +31,8 @@ class PretrainedExtractor(Extractor):
             return str(path.resolve())
         return str(model) if isinstance(model, Path) else model
 
-    @classmethod
-    def missing_modules(cls) -> list[str]:
-        return [module for module in cls.modules if find_spec(module) is None]
-
-    def require_modules(self) -> None:
-        if missing := self.missing_modules():
-            raise InputError(
-                f"the features {self.vectors[0]} need {', '.join(missing)}: "
-                f'run pip install ".[{self.extra}]" in Eartune\'s folder'
-            )
+    def megabytes(self) -> float:
+        return megabytes_of(matching(open_checkpoint(self.model).folder, WEIGHTS))
 
     def copy_model(self, folder: Path, feature_sets: Collection[str]) -> Path:
         """Put what these sets need of `model` into an empty folder, and return the copy's path."""

@@ -1,20 +1,19 @@
 """A classifier as an MLflow model, which `mlflow.pyfunc.load_model` opens."""
 
-import importlib.metadata
 import platform
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
+from eartune.data_io.errors import InputError
 from eartune.models.classifier import Classifier
-from eartune.models.storage import save_classifier
+from eartune.models.storage import load_classifier, save_classifier
+from eartune.search.messages.progress import say
 
 DATA = "classifier"
 CARD = "README.md"
 LONGEST_DESCRIPTION = 5000  # This is the width of MLflow's column.
-# Eartune itself is left out: pip would fetch whatever package has that name on PyPI.
-REQUIREMENTS_NOTE = "# Install Eartune from its source too. It is not on PyPI."
+REQUIREMENTS = "requirements.txt"
 
 
 def package(classifier: Classifier, folder: Path) -> str:
@@ -24,6 +23,7 @@ def package(classifier: Classifier, folder: Path) -> str:
     from mlflow.models import Model
 
     from eartune.search.registry.card import model_card
+    from eartune.search.registry.requirements import requirements
 
     save_classifier(classifier, folder / DATA)
     model = Model(signature=_signature(classifier))
@@ -32,13 +32,44 @@ def package(classifier: Classifier, folder: Path) -> str:
     environment = {
         "python": platform.python_version(),
         "build_dependencies": ["pip"],
-        "dependencies": ["-r requirements.txt"],
+        "dependencies": [f"-r {REQUIREMENTS}"],
     }
     (folder / "python_env.yaml").write_text(yaml.safe_dump(environment))
-    (folder / "requirements.txt").write_text("\n".join([REQUIREMENTS_NOTE, *_requirements(), ""]))
+    (folder / REQUIREMENTS).write_text(requirements(classifier), encoding="utf-8")
     card = model_card(classifier)
     (folder / CARD).write_text(card, encoding="utf-8")
     return card if len(card) <= LONGEST_DESCRIPTION else f"{card[: LONGEST_DESCRIPTION - 1]}…"
+
+
+def complete_folder(
+    folder: Path, *, light: bool = False, classifier: Classifier | None = None
+) -> None:
+    """Add to a packaged model all that it needs on a machine without Eartune or a model hub.
+
+    Args:
+        folder: What `package` wrote, in this release or an earlier one.
+        light: Only bring `requirements.txt` up to date, and add no encoder and no wheel.
+        classifier: The folder's classifier, if it was loaded from one that carries its encoder.
+    """
+    from eartune.features.encoders.carrying import carry_encoders
+    from eartune.models.provenance import own_columns
+    from eartune.search.registry.requirements import requirements
+    from eartune.search.registry.wheel import write_wheel
+
+    wheel = None
+    if not light:
+        classifier = classifier or load_classifier(folder / DATA)
+        given = own_columns(classifier)
+        sets = [name for name in classifier.frontend.audio_sets if name not in given]
+        try:
+            carry_encoders(classifier.frontend.only(sets), folder / DATA)
+        except InputError as error:
+            say(f"Warning: the folder does not carry the model's encoder, since {error}")
+        wheel = f"./{write_wheel(folder).name}"
+    # A user's own module need not be at hand to pull a model. The stored list then stays.
+    with suppress(InputError):
+        text = requirements(load_classifier(folder / DATA), wheel)
+        (folder / REQUIREMENTS).write_text(text, encoding="utf-8")
 
 
 def _signature(classifier: Classifier) -> Any:
@@ -62,16 +93,3 @@ def _signature(classifier: Classifier) -> Any:
     ]
     params = ParamSchema([ParamSpec("whole", "boolean", False)])
     return ModelSignature(Schema(inputs), Schema(outputs), params)
-
-
-@cache
-def _requirements() -> list[str]:
-    """Eartune's dependencies, at the versions that are installed."""
-    from packaging.requirements import Requirement
-
-    pinned = []
-    for requirement in map(Requirement, importlib.metadata.requires("eartune") or ()):
-        if requirement.marker is None:
-            with suppress(importlib.metadata.PackageNotFoundError):
-                pinned.append(f"{requirement.name}=={importlib.metadata.version(requirement.name)}")
-    return pinned
