@@ -31,7 +31,7 @@ DISTRIBUTIONS = {"huggingface_hub": "huggingface-hub", "parselmouth": "praat-par
 
 
 def requirements(classifier: Classifier, wheel: str | None = None) -> str:
-    """The text of a model's `requirements.txt`, with the path of a wheel of Eartune if it has one."""
+    """The text of a model's `requirements.txt`, with the path of its wheel of Eartune, if any."""
     given = own_columns(classifier)
     frontend = classifier.frontend
     extractors = [frontend.extractor(name) for name in frontend.audio_sets if name not in given]

@@ -20,7 +20,7 @@ def write_wheel(folder: Path) -> Path:
     """
     files = _installed_files()
     distribution = importlib.metadata.distribution("eartune")
-    # MLflow reuses an environment whose requirements read the same, so other code needs another name.
+    # MLflow reuses an environment whose requirements read the same, so the name tells the code.
     digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:12]
     version = f"{distribution.version.partition('+')[0]}+predict.g{digest}"
     metadata = {
@@ -51,7 +51,7 @@ def write_wheel(folder: Path) -> Path:
 
 
 def _installed_files() -> dict[str, bytes]:
-    """By their paths in a wheel. In an editable install, each package lies in a place of its own."""
+    """By their paths in a wheel. In an editable install, each package has its own folder."""
     files = {}
     for package in PACKAGES:
         root = Path(importlib.import_module(package).__path__[0])
