@@ -48,7 +48,14 @@ def refit(
         ]
     return {
         corpus.name: [
-            replace(earlier[corpus.name], preprocessor=preprocessor, weights=weights)
+            replace(
+                earlier[corpus.name],
+                preprocessor=preprocessor,
+                weights=weights,
+                scaling=prepared.data.scaling,
+                fold=None,
+                fold_weights=(),
+            )
             for weights in models
         ]
         for corpus, preprocessor in zip(data.corpora, prepared.preprocessors, strict=True)

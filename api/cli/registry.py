@@ -8,7 +8,12 @@ import typer
 import eartune
 from eartune.cli.console import HomeOption, JsonOption, ModelArgument, finish, table
 
-COLUMNS = ["name", "version", "aliases", "dev", "metric", "model", "features", "study", "trial"]
+COLUMNS = [
+    *("name", "version", "aliases", "dev", "test", "tested"),
+    *("metric", "model", "features", "study", "trial", "note"),
+]
+SHOWN_IF_FILLED = {"test", "tested", "note"}
+REFIT_NOTE = "A refit version was trained again on train and dev, and keeps its earlier dev score."
 
 
 def models(
@@ -22,19 +27,30 @@ def models(
         finish({"models": []}, as_json, "No model is registered.")
         return
     rows = [_row(version) for version in versions]
-    headers = [*COLUMNS, "note"] if any(row["note"] for row in rows) else COLUMNS
+    unfilled = {name for name in SHOWN_IF_FILLED if all(row[name] is None for row in rows)}
+    headers = [name for name in COLUMNS if name not in unfilled]
     listing = table(headers, [[row[header] for header in headers] for row in rows])
-    damage = [version["damage"] for version in versions if version["damage"]]
-    finish({"models": versions}, as_json, listing, *damage)
+    notes = [version["damage"] for version in versions if version["damage"]]
+    if any(version["refit"] for version in versions):
+        notes.append(REFIT_NOTE)
+    finish({"models": versions}, as_json, listing, *notes)
 
 
 def _row(version: dict[str, Any]) -> dict[str, Any]:
     notes = []
+    if version["decide_by"]:
+        notes.append(f"by {version['decide_by']}")
+    if version["refit"]:
+        notes.append("refit")
     if version["speaker_dependent"]:
         notes.append("speaker-dependent")
     if version["damage"]:
         notes.append("damaged")
-    return version | {"aliases": " ".join(version["aliases"]), "note": ", ".join(notes)}
+    return version | {
+        "aliases": " ".join(version["aliases"]),
+        "tested": len(version["test_uses"]) or None,
+        "note": ", ".join(notes) or None,
+    }
 
 
 def promote(

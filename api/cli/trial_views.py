@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 from eartune.cli.console import cell, table
 
 if TYPE_CHECKING:
-    from eartune.search.commands.search import Result
     from eartune.search.engine.trial_store import Trial
+    from eartune.search.report.result import Result
 
-BEST_SHOWN = 5
 
-
-def trials(shown: Sequence["Trial"], among: Sequence["Trial"]) -> Any:
-    """Each with the parameters that vary within the study."""
+def trials(shown: Sequence["Trial"], among: Sequence["Trial"], *, costs: bool = True) -> Any:
+    """Each with the parameters that vary within the study, and perhaps with its `costs`."""
+    cost_columns = ["latency", "megabytes"] if costs and any(trial.cost for trial in shown) else []
     seen: dict[str, set[Any]] = {}
     for trial in among:
         for name, value in trial.params.items():
@@ -23,17 +22,17 @@ def trials(shown: Sequence["Trial"], among: Sequence["Trial"]) -> Any:
         varied = [
             f"{name}={cell(value)}" for name, value in trial.params.items() if len(seen[name]) > 1
         ]
-        return [trial.number, trial.state, trial.dev, f"{trial.seconds:.1f}", " ".join(varied)]
+        cost = [trial.to_dict()[column] for column in cost_columns]
+        seconds = f"{trial.seconds:.1f}"
+        return [trial.number, trial.state, trial.dev, seconds, *cost, " ".join(varied)]
 
-    return table(["trial", "state", "dev", "seconds", "parameters"], map(row, shown))
+    headers = ["trial", "state", "dev", "seconds", *cost_columns, "parameters"]
+    return table(headers, map(row, shown))
 
 
 def search_result(result: "Result") -> Iterator[Any]:
-    from eartune.search.engine.trial_store import ranked
-
-    counts = ", ".join(f"{n} {state}" for state, n in result.to_dict()["trials"].items())
-    yield f"Study {result.study}: {counts} ({result.seconds:.0f} s). Best by {result.metric}:"
-    yield trials(ranked(result.trials)[:BEST_SHOWN], result.trials)
-    for version in result.registered:
-        standing = version.note or "It is the champion."
-        yield f"Registered {version.name} version {version.version}. {standing}"
+    """The best trials, what the search has shown, and what it registered."""
+    yield result.heading
+    yield trials(result.leaders, result.trials, costs=bool(result.limits.given))
+    yield from result.summary.sentences()
+    yield from map(str, result.registered)

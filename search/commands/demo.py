@@ -9,8 +9,9 @@ from eartune.data_io.errors import InputError
 from eartune.data_io.synthetic import addressee, dialogues
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.commands.evaluate import evaluate
-from eartune.search.commands.search import Result, run_study
+from eartune.search.commands.search import run_study
 from eartune.search.messages.progress import say
+from eartune.search.report.result import Result
 from eartune.search.storage.home import Home
 
 DemoKind = Literal["addressee", "overlaps"]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from eartune.data_io.errors import InputError
 from eartune.search.messages.failures import explained
+from eartune.search.messages.listing import Listing
 from eartune.search.registry.model_version import CHAMPION, Version
 from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
@@ -42,7 +43,7 @@ def pull(
 
 
 @explained()
-def list_models(name: str | None = None, *, home: str | Path | None = None) -> list[Version]:
+def list_models(name: str | None = None, *, home: str | Path | None = None) -> Listing[Version]:
     """List the versions of registered models.
 
     Args:
@@ -50,7 +51,7 @@ def list_models(name: str | None = None, *, home: str | Path | None = None) -> l
         home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
 
     Returns:
-        Each model's versions, oldest first.
+        A list of each model's versions, oldest first. Its `to_frame()` is a DataFrame.
 
     >>> list_models(home="a-folder-without-models")
     []
@@ -59,10 +60,10 @@ def list_models(name: str | None = None, *, home: str | Path | None = None) -> l
     if uri := server_uri():
         announce_elsewhere(place, uri)
     if not has_runs(place):
-        return []
+        return Listing()
     registry = Registry(place)
     names = [registry.model_name(name)] if name else registry.names()
-    return [version for model in names for version in registry.versions(model)]
+    return Listing(version for model in names for version in registry.versions(model))
 
 
 @explained()

@@ -109,7 +109,7 @@ def rerun(
     stored, trial = _find(str(run).strip(), place)
     plan = _plan(stored, place)
     recipe = Recipe.from_flat(trial.params)
-    seed = trial_seed(plan.study.seed, trial.number)
+    seed = trial.seed_in(plan.study.seed)
     new_seeds = [trial_seed(seed, index) for index in range(seeds)]
     cut = _Cut(points=len(trial.curve) if trial.state == "pruned" else math.inf)
     with open_workers(workers) as pool:

@@ -2,29 +2,33 @@
 
 import math
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.search.engine.checkpoints import FolderCheckpoints
+from eartune.search.engine.costs import CostMeter, FeatureCosts, affordable_sets, typical_example
 from eartune.search.engine.launches import only_one
 from eartune.search.engine.loop import curve_folder, run_searches
 from eartune.search.engine.search import Budget, Search
 from eartune.search.engine.studies import format_1_classes, open_study
-from eartune.search.engine.trial_store import Trial, count_states, ranked
+from eartune.search.engine.trial_store import Trial
 from eartune.search.engine.writer import open_writer
 from eartune.search.executors.base import Workers
 from eartune.search.executors.extraction import finish
 from eartune.search.executors.workers import Scheduler, open_workers, warm_up
 from eartune.search.messages.failures import explained
+from eartune.search.messages.listing import Listing
 from eartune.search.messages.progress import progress, say
 from eartune.search.registry.registration import register_winners
 from eartune.search.registry.versions import Registered, Registry
+from eartune.search.report.result import Result
+from eartune.search.report.summary import summarise
 from eartune.search.storage.home import Home
 from eartune.search.storage.journals import writing_ahead
 from eartune.search.study.features import StudyExtraction, training_sets
+from eartune.search.study.limits import Limits
 from eartune.search.study.plan import Plan, StudyLike, digest, make_plan
 from eartune.search.study.settings import MAX_TRIALS
 from eartune.search.study.timing import forecast
@@ -33,42 +37,6 @@ from eartune.search.tracking.views import save_view
 
 REGISTERING_SECONDS = 4
 """What a study's `time` sets aside for the last epochs to end, and the winner to be registered."""
-
-
-@dataclass(frozen=True, repr=False)
-class Result:
-    """What a search came to."""
-
-    study: str
-    metric: str
-    trials: list[Trial]
-    """Every finished trial, those of earlier launches included."""
-    registered: list[Registered]
-    """A version for each corpus."""
-    extracted: int
-    """How many examples missed the cache."""
-    seconds: float
-    has_test_part: bool = True
-
-    @property
-    def best(self) -> Trial:
-        """The single trial with the best dev score."""
-        return ranked(self.trials)[0]
-
-    def to_dict(self) -> dict[str, Any]:
-        """As `eartune search --json` prints it."""
-        best = {key: getattr(self.best, key) for key in ("number", "params", "dev", "run_id")}
-        return {
-            "study": self.study,
-            "trials": count_states(self.trials),
-            "best": best,
-            "registered": [asdict(version) for version in self.registered],
-            "extracted": self.extracted,
-            "seconds": self.seconds,
-        }
-
-    def __repr__(self) -> str:
-        return f"Result({self.study!r}, best dev {self.best.dev:.3f}, {self.registered})"
 
 
 @explained()
@@ -94,7 +62,7 @@ def run_study(
         timeout: No trial starts after this many seconds.
 
     Returns:
-        The trials, and the versions that were registered.
+        The trials, what they show, and the versions that were registered.
     """
     started = time.monotonic()
     if trials is not None and not 1 <= trials <= MAX_TRIALS:
@@ -113,11 +81,18 @@ def run_study(
         open_study(plan) as stored,
     ):
         plan = stored.plan
+        costs = FeatureCosts(plan, pool.executor)
+        if plan.study.limits.given:
+            affordable = affordable_sets(plan, costs)
+            # A study that has begun may have a trial to finish on any of its feature sets.
+            if stored.is_new:
+                plan = replace(plan, frontend=plan.frontend.only(affordable))
         extraction = StudyExtraction(plan)
         for findings in plan.findings.values():
             for finding in findings:
                 say(f"Note: {finding.message}")
         extraction.start(pool.executor)
+        costs.start()
         store = stored.launch()
         if plan.study.time and not store.finished:
             say(forecast(plan, extraction.cpu_seconds, pool.count()))
@@ -129,40 +104,45 @@ def run_study(
             _describe(plan, tracker)
             if store.finished:
                 _repair_versions(plan)
-            corpora = training_sets(plan, extraction.by_corpus(finish(extraction)))
+            features = extraction.by_corpus(finish(extraction))
+            costs.wait()
             checkpoints = FolderCheckpoints(plan, stored.id)
             search = Search(
                 plan.study.name,
                 plan.study,
                 plan.space,
-                plan.search_data(corpora),
+                plan.search_data(training_sets(plan, features)),
                 budget,
                 store,
                 checkpoints,
                 tracker,
                 writer,
-                announce=partial(_announce, plan.study.metric),
+                announce=partial(_announce, plan.study.metric, plan.study.limits),
+                meter=CostMeter(costs, typical_example(plan, features[0].clean)),
+                start=stored.start,
             )
             try:
                 _run(plan, stored.id, search, pool)
+                registered = register_winners(plan, search, checkpoints, tracker, pool.executor)
             except KeyboardInterrupt:
                 pool.executor.shutdown()
-                for version in register_winners(plan, search, checkpoints, tracker, None):
-                    say(f"The best model so far is {version.name} version {version.version}.")
+                registered = register_winners(plan, search, checkpoints, tracker, None)
+                _announce_interruption(plan, search, registered)
+                stored.remember_winner(_trials_of(registered))
                 raise
-            registered = register_winners(plan, search, checkpoints, tracker, pool.executor)
             if not registered:
-                raise EartuneError(
-                    f"every trial failed; the last: {search.trials[-1].reason}\n"
-                    "Once that is mended, ask for more `trials`."
-                )
+                raise EartuneError(_why_no_winner(search))
+            stored.remember_winner(_trials_of(registered))
+            summary = summarise(stored.load(), search, plan.space, stored.start.known)
     return Result(
         plan.study.name,
         plan.study.metric,
-        search.trials,
-        registered,
+        Listing(search.trials),
+        Listing(registered),
         extraction.misses,
         time.monotonic() - started,
+        summary,
+        plan.study.limits,
         has_test_part=len(plan.splits[0].test) > 0,
     )
 
@@ -176,19 +156,59 @@ def _run(plan: Plan, study_id: str, search: Search, pool: Workers) -> None:
         list(run_searches([search], pool, logs, on_step=lambda: update(*search.progress())))
 
 
-def _announce(metric: str, trial: Trial) -> None:
+def _announce(metric: str, limits: Limits, trial: Trial) -> None:
     result = trial.state if trial.dev is None else f"dev {metric} {trial.dev:.3f}"
     remark = trial.reason or trial.warning
+    if trial.cost and not limits.allow(trial.cost):
+        remark = f"It breaks the limits, with {trial.cost}."
     line = f"Trial {trial.number}: {trial.params['model']}, {result} ({trial.seconds:.1f} s)"
     say(f"{line} {remark}".rstrip())
 
 
+def _announce_interruption(plan: Plan, search: Search, registered: list[Registered]) -> None:
+    if not registered:
+        wanted = "complete trial within the limits" if search.limits.given else "complete trial"
+        say(f"Nothing was registered, since there is no {wanted} yet.")
+        return
+    say(f"This is the best model so far, of {len(search.trials)} finished trials:")
+    for version in registered:
+        say(str(version))
+    if plan.study.refit and not all(version.refit for version in registered):
+        say("It was not refitted. Resuming the study does that.")
+
+
+def _trials_of(registered: list[Registered]) -> list[int]:
+    return list(dict.fromkeys(number for version in registered for number in version.trials))
+
+
+def _why_no_winner(search: Search) -> str:
+    limits = search.limits
+    if not any(trial.result for trial in search.trials):
+        return (
+            f"every trial failed; the last: {search.trials[-1].reason}\n"
+            "Once that is mended, ask for more `trials`."
+        )
+    costs = {trial.number: trial.cost for trial in search.trials if trial.cost}
+    if not costs:
+        return "no trial's cost was measured, so none can meet the limits: ask for more `trials`"
+    nearest = min(costs, key=lambda number: limits.share_used(costs[number]))
+    return (
+        f"no trial is within the limits ({limits}), so nothing was registered. The nearest is "
+        f"trial {nearest}, with {costs[nearest]}.\n"
+        "Raise the limits or ask for more `trials`, and run the study again: its trials are kept."
+    )
+
+
 def _describe(plan: Plan, tracker: Tracker) -> None:
     study = plan.study
+    params = {"metric": study.metric, "folds": plan.fold_count, "study_seed": study.seed}
+    if study.decide_by:
+        params["decide_by"] = study.decide_by.lower()
     tracker.log(
         tracker.run_id,
-        params={"metric": study.metric, "folds": plan.fold_count, "study_seed": study.seed},
+        params=params,
         tags={
+            "kind": study.kind,
             "model": ", ".join(study.model),
             "classes": ", ".join(plan.classes),
             "mlflow.note.content": save_view(plan, plan.space, tracker),

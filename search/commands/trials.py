@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from eartune.search.engine.trial_store import Trial, find_study, finished_trials, ranked
+from eartune.search.engine.trial_store import Trial, best_first, find_study, finished_trials
 from eartune.search.messages.failures import explained
+from eartune.search.messages.listing import Listing
 from eartune.search.storage.home import Home
 from eartune.search.study.settings import Study, read_study
 
@@ -20,8 +21,17 @@ def name_and_storage(study: Study | str | Path | None) -> tuple[str | None, str 
 @explained()
 def list_trials(
     study: Study | str | Path | None = None, *, home: str | Path | None = None
-) -> list[Trial]:
-    """The finished trials of a study, or of the newest one: best first, the unscored last."""
+) -> Listing[Trial]:
+    """List the finished trials of a study.
+
+    Args:
+        study: A `Study`, its file or its name; by default the newest in the home.
+        home: Where results are kept. By default that is `EARTUNE_HOME`, or ./mlruns.
+
+    Returns:
+        A list of the trials, best first and the unscored last. Its `to_frame()` is a DataFrame
+        with a row for each trial and a column for each parameter.
+    """
     name, storage = name_and_storage(study)
     trials = finished_trials(find_study(name, Home.at(home), storage))
-    return ranked(trials) + [trial for trial in trials if trial.result is None]
+    return Listing(best_first(trials))

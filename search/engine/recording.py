@@ -1,7 +1,7 @@
 """Bringing MLflow, the checkpoints and Optuna up to date with a search's trials."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from eartune.models.outcome import Outcome
@@ -71,6 +71,8 @@ class Recorder:
         # MLflow leads with the first metric that a run logs.
         figures = trial.result.named(self.data.metric) if trial.result else {}
         figures["seconds"] = trial.seconds
+        if trial.cost:
+            figures |= asdict(trial.cost)
         metrics = [Measurement(name, value) for name, value in figures.items()]
         metrics += self._new_points(attempt, trial.curve)
         notes = {"state": trial.state, "reason": trial.reason, "warning": trial.warning}

@@ -1,14 +1,22 @@
 """Opening a named study in Optuna's database, to begin it or to resume it."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 import optuna
 
 from eartune.data_io.errors import EartuneError, InputError
-from eartune.search.engine.trial_store import ATTRIBUTE, TrialStore, stored_studies
+from eartune.search.engine.trial_store import (
+    ATTRIBUTE,
+    WINNER_ATTRIBUTE,
+    TrialStore,
+    stored_studies,
+)
+from eartune.search.engine.warm_start import choose_start, earlier_name, warm_start
+from eartune.search.messages.progress import say
 from eartune.search.storage.database import Claim, open_storage, patiently
 from eartune.search.storage.home import Home
 from eartune.search.study.changes import as_begun, remember_examples, settings_of
@@ -16,7 +24,10 @@ from eartune.search.study.plan import Plan
 from eartune.search.study.settings import Study
 
 STUDY_FORMAT = 2
-HOW_TO_GO_ON = "Undo that to resume it, or give this study another `name`."
+HOW_TO_GO_ON = (
+    "Undo that to resume it, or give this study another `name`. With `start_from: {name}`, the "
+    "new study builds on what this one found."
+)
 
 
 def format_1_classes(study: Study, home: Home) -> list[str] | None:
@@ -49,8 +60,15 @@ class StoredStudy:
         self._launch = uuid.uuid4().hex
         self._name = plan.study.name
         stored = self._stored_record()
-        self._is_new = stored is None
-        self.plan = plan if stored is None else as_begun(plan, stored, HOW_TO_GO_ON)
+        self.is_new = stored is None
+        start_from = plan.study.start_from and earlier_name(plan.study.start_from)
+        if start_from == self._name:
+            raise InputError(
+                f"start_from: the study {self._name} cannot start from itself; "
+                "give the new study another `name`"
+            )
+        advice = HOW_TO_GO_ON.format(name=self._name)
+        self.plan = plan if stored is None else as_begun(plan, stored, advice)
         """The plan, with the defaults that held when the study began."""
         self._record = stored or {
             "format": STUDY_FORMAT,
@@ -59,11 +77,16 @@ class StoredStudy:
             "space": plan.space.describe(defaults=True),
         }
         self.id: str = self._record["id"]
+        if start_from and self.is_new:
+            self._record["start"] = choose_start(plan)
+        elif start_from and start_from != self._record.get("start", {}).get("study"):
+            say(f"Note: {self._name} has already begun, so it cannot start from {start_from}.")
+        self.start = warm_start(self.plan, self._record.get("start"))
 
     def launch(self) -> TrialStore:
         """Mark the study as this launch's, and open its trials."""
         plan = self.plan
-        if self._is_new:
+        if self.is_new:
             remember_examples(plan, self.id)
         store = TrialStore(self._storage, self._name, self._write)
         self._study_id = self._storage.get_study_id_from_name(self._name)
@@ -75,6 +98,16 @@ class StoredStudy:
         }
         self._storage.set_study_user_attr(self._study_id, ATTRIBUTE, self._record | present)
         return store
+
+    def remember_winner(self, trials: Sequence[int]) -> None:
+        """Keep the numbers of the registered trials, for a study that starts from this one."""
+        set_attribute = self._storage.set_study_user_attr
+        if trials:
+            self._write(partial(set_attribute, self._study_id, WINNER_ATTRIBUTE, list(trials)))
+
+    def load(self) -> optuna.Study:
+        """The study as Optuna has it, once it is launched."""
+        return optuna.load_study(study_name=self._name, storage=self._storage)
 
     def _stored_record(self) -> dict[str, Any] | None:
         try:

@@ -1,7 +1,7 @@
 """A search's trials as Optuna stores them: the record of what is done."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -10,14 +10,19 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from eartune.data_io.errors import InputError, suggestion
+from eartune.models.cost import Cost, cost_fields
 from eartune.models.outcome import Scores, State
 from eartune.models.pruning import Point
+from eartune.models.supervision import OUT_OF_TIME
+from eartune.models.trial import trial_seed
 from eartune.search.messages.failures import explained
 from eartune.search.storage.database import open_storage
 from eartune.search.storage.home import Home
 
 ATTRIBUTE = "eartune"
 """The user attribute under which Optuna keeps what Eartune knows of a study or a trial."""
+WINNER_ATTRIBUTE = "eartune.winner"
+"""A study's attribute with the numbers of the trials that it registered last."""
 STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 
 
@@ -37,6 +42,12 @@ class Trial:
     elapsed: float | None = None
     """How many seconds the study had run when this trial ended. Release 0.1.0 did not record it."""
     warning: str = ""
+    cost: Cost | None = None
+    """Of its model, features included. Only the complete trials of a study have one."""
+    model_cost: Cost | None = None
+    """The part of that cost which is not its features', and which it adds to an ensemble."""
+    inherited_seed: int | None = None
+    """The seed of the earlier study's trial that this one repeats."""
 
     @property
     def dev(self) -> float | None:
@@ -48,16 +59,44 @@ class Trial:
         """Each corpus's dev score."""
         return self.result.by_corpus if self.result else None
 
+    @property
+    def is_informative(self) -> bool:
+        """Whether it shows how good its settings are: it is complete, or pruned for its scores."""
+        return self.state != "failed" and self.reason != OUT_OF_TIME
+
+    def seed_in(self, study_seed: int) -> int:
+        """The seed with which it was trained, given its study's."""
+        if self.inherited_seed is None:
+            return trial_seed(study_seed, self.number)
+        return self.inherited_seed
+
     def to_dict(self) -> dict[str, Any]:
         """As JSON, without the curve."""
         keys = ("number", "state", "params", "run_id", "seconds", "elapsed", "reason", "warning")
-        return {key: getattr(self, key) for key in (*keys, "dev", "scores")}
+        shown = {key: getattr(self, key) for key in (*keys, "dev", "scores")}
+        return shown | cost_fields(self.cost)
+
+    def to_row(self) -> dict[str, Any]:
+        """As a row of a flat table, with a column for each parameter and each corpus's score."""
+        row: dict[str, Any] = {"trial": self.number, "state": self.state, "dev": self.dev}
+        if self.scores and len(self.scores) > 1:
+            row |= {f"dev_{corpus}": score for corpus, score in self.scores.items()}
+        row |= {"seconds": self.seconds, **cost_fields(self.cost), "run_id": self.run_id}
+        row |= {"reason": self.reason or None, "warning": self.warning or None}
+        # A user's own family may have a parameter that is named like one of those columns.
+        params = {
+            f"param_{name}" if name in row else name: self.params[name] for name in self.params
+        }
+        leading = {key: row[key] for key in ("trial", "state", "dev")}
+        return leading | params | row
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         fields = _from_format_1(stored) if "fair" in stored else dict(stored)
         fields["curve"] = [Point(*point) for point in fields["curve"]]
         fields["result"] = fields["result"] and Scores(**fields["result"])
+        for key in ("cost", "model_cost"):
+            fields[key] = fields.get(key) and Cost(**fields[key])
         return cls(**fields)
 
 
@@ -83,6 +122,11 @@ def ranked(trials: Iterable[Trial], corpus: str | None = None) -> list[Trial]:
         if trial.result
     ]
     return [standing[-1] for standing in sorted(standings)]
+
+
+def best_first(trials: Sequence[Trial]) -> list[Trial]:
+    """The complete trials as they rank, followed by those without a score."""
+    return ranked(trials) + [trial for trial in trials if trial.result is None]
 
 
 def count_states(trials: Iterable[Trial]) -> dict[str, int]:

@@ -41,12 +41,15 @@ def progress(what: str) -> Iterator[Callable[[int, int], None]]:
     )
     task = bar.add_task(what, total=None)
     last_logged = time.monotonic()
+    logged_done = None
 
     def update(done: int, total: int) -> None:
-        nonlocal last_logged
+        nonlocal last_logged, logged_done
         bar.update(task, completed=done, total=total)
-        if bar.disable and time.monotonic() - last_logged > LOG_EVERY_SECONDS:
+        is_due = time.monotonic() - last_logged > LOG_EVERY_SECONDS
+        if bar.disable and is_due and done != logged_done:
             last_logged = time.monotonic()
+            logged_done = done
             line = f"{what}: {done} of {total}"
             if seconds_left := bar.tasks[0].time_remaining:
                 line += f", about {seconds_left:.0f} s left"

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,18 @@ from eartune.models.familiarity import fit_familiarity
 from eartune.search.engine.checkpoints import FolderCheckpoints
 from eartune.search.engine.ensembles import Winner, join
 from eartune.search.engine.search import Search
-from eartune.search.study.plan import Plan
+from eartune.search.study.plan import Plan, digest
+from eartune.search.study.settings import Study
 from eartune.search.tracking.runs import LONGEST_TAG
+
+
+class Candidate(NamedTuple):
+    """A winner that is ready to become a version of the model with this name."""
+
+    name: str
+    winner: Winner
+    classifier: Classifier
+    tags: dict[str, str]
 
 
 def assembled(
@@ -24,8 +35,10 @@ def assembled(
     has_speakers = plan.corpora[index].unit != "example"
     rows = examples.originals
     speakers = examples.groups[rows].astype(str) if has_speakers else np.full(len(rows), "")
+    seed = winner.trials[0].seed_in(plan.study.seed)
     return replace(
-        classifier,
+        classifier.with_task(winner.task(search.data, examples)),
+        record=classifier.record.model_copy(update={"seed": seed}),
         dev_probabilities=winner.clean_predictions(examples),
         familiarity=fit_familiarity(examples.features.take(rows), speakers, classifier.frontend),
     )
@@ -42,18 +55,32 @@ def version_tags(plan: Plan, index: int, study_id: str, winner: Winner) -> dict[
     identity = f"{study_id}/{numbers}"
     if len(set(winner.shares)) > 1:
         identity += "/" + "+".join(f"{share:g}" for share in winner.shares)
+    threshold = _threshold(plan.study)
+    if threshold:
+        identity += f"/{digest([threshold])}"
     dev_examples = plan.fingerprint(index, 1)
     if plan.dev_augmentation:
         dev_examples += f" and copies with {'+'.join(plan.dev_augmentation.kinds)}"
-    return {
+    tags = {
         "checkpoint": identity,
         "study": plan.study.name,
         "trial": numbers,
         "model": listed("model"),
         "features": listed("features"),
+        "kind": plan.task.kind,
         "metric": plan.study.metric,
+        "better": "higher" if plan.task.metrics[plan.study.metric].higher_is_better else "lower",
+        "decide_by": (plan.study.decide_by or "").lower(),
+        "threshold": threshold,
         "folds": str(plan.fold_count),
         "classes": json.dumps(plan.classes, ensure_ascii=False)[:LONGEST_TAG],
         "dev_examples": dev_examples,
         "dev": repr(winner.dev),
     }
+    return {name: value for name, value in tags.items() if value}
+
+
+def _threshold(study: Study) -> str:
+    """What the study asks of its model's answers. It may change while the trials stay the same."""
+    stated = study.model_dump(mode="json", include={"threshold", "positive"}, exclude_none=True)
+    return json.dumps(stated, ensure_ascii=False) if stated else ""

@@ -10,9 +10,13 @@ from eartune.features.sets import EXTRACTORS, extractor_class
 from eartune.models.classifier import Classifier
 from eartune.models.provenance import own_columns
 from eartune.models.signature import Columns
+from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.multilabel import Multilabel
+from eartune.models.tasks.regression import Regression
 
 LISTED = 12
-METRICS = {"uar": "UAR", "macro_f1": "macro-F1"}
+OUTPUTS = {"classification": "Classes", "regression": "Targets", "multilabel": "Labels"}
+"""For each kind of target, what a model's outputs are called."""
 
 
 def model_card(classifier: Classifier) -> str:
@@ -20,8 +24,10 @@ def model_card(classifier: Classifier) -> str:
     record = classifier.record
     families = sorted({member.family for member in classifier.members})
     sections = {
+        "Adaptation": _adaptation(classifier),
         "Licence": _licence(classifier),
         "Scores": _scores(classifier),
+        "Answers": _answers(classifier),
         "What the checks found": _findings(classifier),
         "Data and split": _data(classifier),
         "Settings": _settings(classifier),
@@ -33,14 +39,20 @@ def model_card(classifier: Classifier) -> str:
             }
         ),
     }
-    score = f"{METRICS.get(record.metric, record.metric)} {record.dev:.3f}"
+    score = f"{classifier.task.metrics[record.metric].title} {record.dev:.3f}"
+    if record.decide_by:
+        score += f" by {_text(record.decide_by)}"
     if record.speaker_dependent:
         score += " (speaker-dependent)"
+    if record.refit:
+        score += " before its refit"
+    corpus = "general" if record.general else record.corpus
+    outputs = f"{OUTPUTS[classifier.task.kind]}: {_listed(classifier.classes)}"
     # MLflow's table of versions shows only the first few words, so the card has no title.
     lines = [
         f"Dev {score}: {_listed(families)} on {_listed(list(classifier.frontend.sets))}.",
-        f"This is a version of {_text(record.corpus)}.{_text(record.task)}.",
-        f"Classes: {_listed(classifier.classes)}. Input: {_listed(Columns.of(classifier).names)}.",
+        f"This is a version of {_text(corpus)}.{_text(record.task)}.",
+        f"{outputs}. Input: {_listed(Columns.of(classifier).names)}.",
         *(f"## {title}\n\n{text}" for title, text in sections.items() if text),
     ]
     return "\n\n".join(lines) + "\n"
@@ -49,9 +61,20 @@ def model_card(classifier: Classifier) -> str:
 def model_summary(classifier: Classifier) -> str:
     """One line, in Markdown, on what all the versions of a registered model do."""
     record = classifier.record
+    corpora = list(record.study["corpora"]) if record.general else [record.corpus]
     return (
         f"Predicts {_text(record.task)} ({_listed(classifier.classes)}), "
-        f"trained on {_text(record.corpus)}."
+        f"trained on {_listed(corpora)}."
+    )
+
+
+def _adaptation(classifier: Classifier) -> str:
+    if not (examples := classifier.record.adapted_on):
+        return ""
+    return (
+        f"This model was adapted: its features are normalised on {examples} unlabelled examples of "
+        "a new setting. Use it only on recordings of that setting. Its scores, thresholds and "
+        "intervals date from before the adaptation."
     )
 
 
@@ -69,10 +92,43 @@ def _scores(classifier: Classifier) -> str:
         held_out = "No test example was used: `eartune evaluate` gives the held-out figure."
     else:
         held_out = "The study had no test part: give `eartune evaluate` a manifest of new speakers."
-    return (
-        f"The dev score comes from {len(record.dev_examples)} examples {basis}. The model was "
-        f"chosen for that score, so expect less on new data. {held_out}"
-    )
+    sentences = [f"The dev score comes from {len(record.dev_examples)} examples {basis}."]
+    if record.general:
+        sentences = [
+            "This is the study's model for audio from none of its corpora. Its dev score is the "
+            "mean over the corpora, each scored by a model that was trained on the others."
+        ]
+    if not classifier.task.metrics[record.metric].higher_is_better:
+        sentences.append("Lower is better.")
+    sentences.append("The model was chosen for that score, so expect a worse one on new data.")
+    if record.refit:
+        sentences.append(
+            "It was then refitted on train and dev, with its settings and epochs fixed. It keeps "
+            "its earlier dev score, and the calibration, thresholds and intervals from before."
+        )
+    return " ".join([*sentences, held_out])
+
+
+def _answers(classifier: Classifier) -> str:
+    """How predictions become answers, where that is more than taking the likeliest class."""
+    task = classifier.task
+    paragraphs = []
+    if unit := classifier.record.decide_by:
+        paragraphs.append(f"The clips of each {_text(unit)} are pooled into one decision.")
+    if isinstance(task, Classification) and task.threshold is not None:
+        paragraphs.append(
+            f"The answer is {_text(task.names[task.positive_class])} from a probability of "
+            f"{task.threshold:.3f}, which was chosen on dev. The dev score does not use it."
+        )
+    if isinstance(task, Multilabel) and task.thresholds:
+        thresholds = zip(task.names, task.thresholds, strict=True)
+        listed = _listed([f"{name} {threshold:.3f}" for name, threshold in thresholds])
+        paragraphs.append(f"Each label is given from a probability chosen on dev: {listed}.")
+    if isinstance(task, Regression) and task.errors:
+        errors = zip(task.names, task.errors, strict=True)
+        listed = _listed([f"{name} {low:+.3g} to {high:+.3g}" for name, (low, high) in errors])
+        paragraphs.append(f"Each value has a 90% interval from the errors on dev: {listed}.")
+    return "\n\n".join(paragraphs)
 
 
 def _findings(classifier: Classifier) -> str:

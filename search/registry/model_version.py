@@ -1,12 +1,22 @@
 """One version of a registered model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
+
+from eartune.models.cost import Cost, cost_fields
+from eartune.search.registry.uses import Use, latest_test_score, logged_uses
 
 CHAMPION = "champion"
 # Two versions' dev scores can be compared only if these tags agree.
-TERMS = {"dev_examples": "dev examples", "classes": "classes", "metric": "metric", "folds": "folds"}
+TERMS = {
+    "kind": "another kind of target",
+    "dev_examples": "other dev examples",
+    "classes": "other classes or targets",
+    "metric": "another metric",
+    "decide_by": "another unit of decision",
+    "folds": "other folds",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,23 @@ class Version:
         return CHAMPION in self.aliases
 
     @property
+    def merit(self) -> float:
+        """The dev score, negated if need be so that more is always better."""
+        return -self.dev if self.tags.get("better") == "lower" else self.dev
+
+    @property
+    def cost(self) -> Cost | None:
+        """Its latency and size, features included. Release 0.1.0 measured neither."""
+        if "latency" not in self.tags:
+            return None
+        return Cost(float(self.tags["latency"]), float(self.tags["megabytes"]))
+
+    @property
+    def is_refit(self) -> bool:
+        """Whether it was trained again on train and dev. Its dev score dates from before that."""
+        return self.tags.get("refit") == "true"
+
+    @property
     def is_copy(self) -> bool:
         """Whether MLflow's "Promote model" made it from another version."""
         return self.source.startswith("models:/")
@@ -62,7 +89,18 @@ class Version:
     @property
     def terms(self) -> dict[str, str]:
         """What it was scored on, and how."""
-        return {tag: self.tags.get(tag, "") for tag in TERMS}
+        # Release 0.1.0 knew only classes, and had no tag for the kind.
+        tags = {"kind": "classification", **self.tags}
+        return {tag: tags.get(tag, "") for tag in TERMS}
+
+    @property
+    def uses(self) -> list[Use]:
+        """Each time that it was scored on test data."""
+        return logged_uses(self.tags)
+
+    def is_made_of(self, identity: str) -> bool:
+        """Whether it is the original version of the winner with this `checkpoint` tag."""
+        return self.tags["checkpoint"] == identity and not self.is_copy
 
     def to_dict(self) -> dict[str, Any]:
         """The version as `eartune models --json` shows it."""
@@ -70,4 +108,12 @@ class Version:
         tags = ("metric", "model", "features", "study", "trial")
         shown = {field: getattr(self, field) for field in fields}
         shown |= {tag: self.tags.get(tag) for tag in tags}
+        shown |= {"kind": self.terms["kind"], "decide_by": self.terms["decide_by"] or None}
+        shown |= {"refit": self.is_refit, **cost_fields(self.cost)}
+        shown["test"] = latest_test_score(self.tags)
+        shown["test_uses"] = [asdict(use) for use in self.uses]
         return shown | {"damage": self.damage or None}
+
+    def to_row(self) -> dict[str, Any]:
+        """The version as a row of a flat table."""
+        return self.to_dict() | {"aliases": " ".join(self.aliases), "test_uses": len(self.uses)}

@@ -4,12 +4,13 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from eartune.data_io.errors import InputError, suggestion
 from eartune.models.classifier import Classifier
+from eartune.models.cost import Cost, cost_fields
 from eartune.models.storage import DamagedModel, load_classifier, model_checksum
 from eartune.search.messages.failures import explained, without_passwords
 from eartune.search.messages.progress import say
@@ -17,6 +18,7 @@ from eartune.search.registry.champion import (
     CHOICE_TAG,
     Choice,
     best_version,
+    limits_note,
     rightful_champion,
     terms_key,
     why_not_champion,
@@ -27,6 +29,7 @@ from eartune.search.registry.model_version import CHAMPION, Version
 from eartune.search.registry.packaging import DATA, package
 from eartune.search.registry.scores import fair_dev
 from eartune.search.storage.home import Home
+from eartune.search.study.limits import NO_LIMITS, Limits
 from eartune.search.tracking.client import keeps_artifacts, open_client, server_uri, trial_runs
 
 REFERENCE = re.compile(r"(?:models:/)?(?P<name>[^/@]+)(?:/(?P<version>\d{1,9})|@(?P<alias>.+))?")
@@ -43,7 +46,43 @@ class Registered:
     version: int
     champion: bool
     note: str
-    """Why another version is the champion, if one is."""
+    """Why another version is the champion, if one is, and what breaks the study's limits."""
+    dev: float
+    trials: list[int]
+    """An ensemble has several."""
+    refit: bool
+    """Whether it was trained again on train and dev, after `dev` was scored."""
+    latency: float | None
+    megabytes: float | None
+
+    @classmethod
+    def of(cls, version: Version, *, champion: bool, note: str) -> Self:
+        return cls(
+            name=version.name,
+            version=version.version,
+            champion=champion,
+            note=note,
+            dev=version.dev,
+            trials=version.trials,
+            refit=version.is_refit,
+            **cost_fields(version.cost),
+        )
+
+    def to_row(self) -> dict[str, Any]:
+        """As a row of a flat table."""
+        return asdict(self) | {"trials": "+".join(map(str, self.trials))}
+
+    def __str__(self) -> str:
+        """As `search` announces it."""
+        facts = f"dev {self.dev:.3f}"
+        if self.latency is not None and self.megabytes is not None:
+            facts += f", {Cost(self.latency, self.megabytes)}"
+        sentences = [f"Registered {self.name} version {self.version} ({facts})."]
+        if self.refit:
+            sentences.append("It was refitted on train and dev, and keeps its earlier dev score.")
+        if self.champion:
+            sentences.append("It is the champion.")
+        return " ".join([*sentences, self.note]).strip()
 
 
 class Registry:
@@ -156,27 +195,35 @@ class Registry:
                 self._client.set_registered_model_alias(chosen.name, alias, str(chosen.version))
         return self.find(chosen.reference)
 
+    def holds(self, name: str, identity: str) -> bool:
+        """Whether the model has a sound version whose `checkpoint` tag is this `identity`."""
+        versions = self._stored(name) if name in self.names() else []
+        known = (version for version in versions if version.is_made_of(identity))
+        return any(not self._with_damage(version).damage for version in known)
+
     def register(
-        self, name: str, checkpoint: Path, run_id: str, tags: Mapping[str, str]
+        self,
+        name: str,
+        checkpoint: Path,
+        run_id: str,
+        tags: Mapping[str, str],
+        limits: Limits = NO_LIMITS,
     ) -> Registered:
         """Add a version unless its `checkpoint` tag is known, and apply the champion rule.
 
         Each step can be repeated after a crash.
         """
-
-        def is_this(version: Version) -> bool:
-            return version.tags["checkpoint"] == tags["checkpoint"] and not version.is_copy
-
+        identity = tags["checkpoint"]
         with self._home.lock("registry"):
             self._create(name)
-            known = filter(is_this, self._stored(name))
-            if all(self._with_damage(version).damage for version in known):
+            if not self.holds(name, identity):
                 self._add(name, checkpoint, run_id, tags)
         with model_lock(self._home, self._client, name):
             versions = self._examined(name)
-            new = next(filter(is_this, reversed(versions)))
+            new = next(version for version in reversed(versions) if version.is_made_of(identity))
+            earlier = next((version for version in versions if version.champion), None)
             choice = self._choice(name, versions)
-            champion = rightful_champion(versions, new, choice)
+            champion = rightful_champion(versions, new, choice, limits)
             by_person = champion.champion and choice.was_by_person(champion)
             if champion.champion:
                 # Later versions must not blur how a champion of release 0.1.0 was chosen.
@@ -184,10 +231,10 @@ class Registry:
             else:
                 self._crown(champion, by_rule=True)
         self._mark_trials(new)
-        if champion is new:
-            return Registered(name, new.version, True, "")
-        note = why_not_champion(new, champion, by_person=by_person)
-        return Registered(name, new.version, False, note)
+        note = limits_note(champion, earlier, limits)
+        if champion is not new:
+            note = f"{why_not_champion(new, champion, by_person=by_person)} {note}".strip()
+        return Registered.of(new, champion=champion is new, note=note)
 
     def _parse(self, reference: str) -> re.Match[str]:
         parts = REFERENCE.fullmatch(reference)

@@ -16,7 +16,7 @@ def importances(study: optuna.Study, trials: Sequence[Trial]) -> dict[str, float
     """How far each parameter sets the best quarter of the trials apart from all of them.
 
     A pruned trial counts as worse than every complete one. Optuna would leave it out, and with it
-    the clearest evidence of which values are bad.
+    the clearest evidence of which values are bad. One that only ran out of time shows nothing.
 
     Returns:
         Shares that add up to one, largest first. It is empty where too few trials differ.
@@ -26,7 +26,7 @@ def importances(study: optuna.Study, trials: Sequence[Trial]) -> dict[str, float
     places = {
         trial.number: first_places.setdefault(trial.dev, place) for place, trial in enumerate(order)
     }
-    places |= {trial.number: len(order) for trial in trials if trial.state == "pruned"}
+    places |= {trial.number: len(order) for trial in trials if _was_behind(trial)}
     if len(places) < LEAST_TRIALS or len(set(places.values())) < 2:
         return {}
 
@@ -46,3 +46,7 @@ def importances(study: optuna.Study, trials: Sequence[Trial]) -> dict[str, float
     with warnings.catch_warnings(action="ignore"):  # Optuna calls the evaluator experimental.
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=top_share)
         return optuna.importance.get_param_importances(by_place, evaluator=evaluator)
+
+
+def _was_behind(trial: Trial) -> bool:
+    return trial.state == "pruned" and trial.is_informative

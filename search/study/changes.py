@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
 from eartune.features.sets import WITHOUT_AUDIO, Frontend, extractor_class
+from eartune.models.recipe import NO_AUGMENTATION, Recipe
 from eartune.search.study.frontend import settings_key
 from eartune.search.study.plan import Plan, digest
 
 NAMED = 5
+# These settings bear on some trials only, or on none of the scores.
+NOT_OF_SCORING = {"task", "seed", "model", "features", "extractors", "space", "augment"}
 
 
 def settings_of(plan: Plan) -> dict[str, Any]:
@@ -26,8 +30,13 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         }
         for index, corpus in enumerate(plan.corpora)
     }
+    for corpus, split in zip(plan.corpora, plan.splits, strict=True):
+        data[corpus.name] |= _beside_labels(plan, corpus.take(split.train_and_dev))
     settings = {
         **study.model_dump(include={"task", "target", "metric", "seed"}),
+        # Release 0.1.0 knew only classes, and stored no kind.
+        "kind": None if study.kind == "classification" else study.kind,
+        "decide_by": study.decide_by and study.decide_by.lower(),
         "classes": plan.classes,
         "folds": plan.fold_count,
         "data": data,
@@ -40,6 +49,19 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         "augment": plan.copy_settings,
     }
     return json.loads(json.dumps(settings))
+
+
+def _beside_labels(plan: Plan, corpus: Corpus) -> dict[str, str]:
+    """Digests of what else a trial learns from or is scored by, where the corpus has it."""
+    keys = corpus.examples["key"]
+    found = {}
+    if plan.study.decide_by:
+        members = keys.groupby(corpus.examples["decision"]).agg(lambda keys: digest(sorted(keys)))
+        found["decisions"] = f"{len(members)} ({digest(sorted(members))})"
+    if (shares := plan.task.soft_targets(corpus)) is not None:
+        lines = (f"{key} {row.round(4).tolist()}" for key, row in zip(keys, shares, strict=True))
+        found["ratings"] = digest(sorted(lines))
+    return found
 
 
 def remember_examples(plan: Plan, study_id: str) -> None:
@@ -55,15 +77,47 @@ def as_begun(plan: Plan, stored: Mapping[str, Any], advice: str) -> Plan:
     ends with `advice`.
     """
     then = dict(stored["settings"])
-    then["extractors"] = {
-        name: settings if name in WITHOUT_AUDIO else extractor_class(name).as_stored(settings)
-        for name, settings in then["extractors"].items()
-    }
+    then["extractors"] = {name: _extractor_settings(then, name) for name in then["extractors"]}
     plan = replace(plan, frontend=_with_stored_defaults(plan, stored["study"], then["extractors"]))
     changes = list(_differences(then, settings_of(plan)))
     if changes:
         _refuse(plan, stored["id"], changes, advice)
     return replace(plan, space=plan.space.restored(stored["space"]))
+
+
+class Comparison:
+    """Whether an earlier study's scores mean the same as those of a planned one."""
+
+    def __init__(self, earlier_settings: Mapping[str, Any], plan: Plan) -> None:
+        self._then = earlier_settings
+        self._now = settings_of(plan)
+
+    def obstacles(self, recipe: Recipe) -> list[str]:
+        """The settings whose change would give this earlier trial another score."""
+        then, now = self._then, self._now
+        changed = [
+            key
+            for key in {**then, **now}
+            if key not in NOT_OF_SCORING and then.get(key) != now.get(key)
+        ]
+        if any(not self._has_same_extractor(name) for name in recipe.features):
+            changed.append("features")
+        copies = [settings.get("augment") or {} for settings in (then, now)]
+        trains_on_copies = recipe.params.get("augment", NO_AUGMENTATION) != NO_AUGMENTATION
+        is_scored_on_copies = any(settings.get("score") for settings in copies)
+        if (trains_on_copies or is_scored_on_copies) and copies[0] != copies[1]:
+            changed.append("augmentation")
+        return changed
+
+    def _has_same_extractor(self, name: str) -> bool:
+        extractors = self._now["extractors"]
+        return name in extractors and extractors[name] == _extractor_settings(self._then, name)
+
+
+def _extractor_settings(stored_settings: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """A stored study's settings for a feature set, with those that have been added since."""
+    settings = stored_settings["extractors"][name]
+    return settings if name in WITHOUT_AUDIO else extractor_class(name).as_stored(settings)
 
 
 def _with_stored_defaults(

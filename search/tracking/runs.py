@@ -36,10 +36,13 @@ class Tracker:
         self.client = open_client(plan.home, create=True)
         self.experiment_id = self._experiment(plan.study.task, plan.home)
         parts = [(index, part) for index in range(len(plan.corpora)) for part in (0, 1)]
+        scored_on = [plan.fingerprint(*part) for part in parts]
+        if plan.study.decide_by:
+            scored_on.append(plan.study.decide_by.lower())
         self._tags = {
             "study": plan.study.name,
             "corpus": ", ".join(plan.study.corpora),
-            "data": digest(plan.fingerprint(*part) for part in parts),
+            "data": digest(scored_on),
             "eartune": versions()["eartune"],
             "mlflow.source.name": "eartune",
         }

@@ -42,7 +42,7 @@ def save_view(plan: Plan, space: Space, tracker: Tracker) -> str:
     """Save the study's view and its task's. Returns the study's description, in Markdown."""
     key = f"{STUDY_VIEW}{tracker.run_id}"
     _save(tracker, key, plan.study.name, _study_state(plan, space, tracker.run_id))
-    _save(tracker, TASK_VIEW, "All studies", _task_state(plan.study.metric))
+    _save(tracker, TASK_VIEW, "All studies", _task_state(plan))
     return (
         "A study, with a child run for each trial. "
         f"[Compare its trials]({_address(tracker.experiment_id, key)}), or see "
@@ -75,7 +75,7 @@ def _address(experiment_id: str, key: str) -> str:
     return f"#/experiments/{experiment_id}/runs?viewStateShareKey={key}"
 
 
-def _task_state(metric: str) -> dict[str, Any]:
+def _task_state(plan: Plan) -> dict[str, Any]:
     # The trials of an experiment's cells are scored on other examples, so they are left out.
     condition = "tags.trial IS NOT NULL and tags.cell IS NULL"
     columns = [
@@ -85,7 +85,7 @@ def _task_state(metric: str) -> dict[str, Any]:
         "tags.`corpus`",
         "tags.`data`",
     ]
-    return _table(condition, f"dev_{metric}", dict.fromkeys(columns, 120))
+    return _table(condition, plan, dict.fromkeys(columns, 120))
 
 
 def _study_state(plan: Plan, space: Space, run_id: str) -> dict[str, Any]:
@@ -99,19 +99,20 @@ def _study_state(plan: Plan, space: Space, run_id: str) -> dict[str, Any]:
         curves = [f"{group}/{score}", f"{group}/loss"]
         sections["Learning curves"] = [line | {"metricKey": curve} for curve in curves]
     condition = f"tags.`{PARENT_TAG}` = '{run_id}'"
-    return _table(condition, score, _parameter_widths(recipes, searched)) | _charts(sections)
+    return _table(condition, plan, _parameter_widths(recipes, searched)) | _charts(sections)
 
 
-def _table(condition: str, score: str, widths: Mapping[str, int]) -> dict[str, Any]:
+def _table(condition: str, plan: Plan, widths: Mapping[str, int]) -> dict[str, Any]:
     """The runs that meet a condition, best first. `widths` has the columns after the score."""
-    score_column = f"metrics.`{score}`"
+    metric = plan.study.metric
+    score_column = f"metrics.`dev_{metric}`"
     chosen = {score_column: 85, "tags.`registered`": 75, **widths, "tags.`state`": 80}
     # MLflow always shows these. The column of the date is narrowed to its icon for the status.
     every_width = {"attributes.`Run Name`": 150, "runDateAndNestInfo": 42, **chosen, "duration": 80}
     return {
         "searchFilter": condition,
         "orderByKey": score_column,
-        "orderByAsc": False,
+        "orderByAsc": not plan.task.metrics[metric].higher_is_better,
         "selectedColumns": list(chosen),
         # MLflow applies a width only to a column whose place is given too.
         "columnOrder": list(every_width),

@@ -200,5 +200,5 @@ def test_families_on_folds_register_the_mean_of_their_top_trials(make_study, hom
     ]
     assert eartune.list_models(home=home)[-1].dev == dev_evaluation(model).uar
     assert eartune.evaluate(model).n == len(model.predict(table.file[:10].tolist())) == 10
-    assert f"joined by trial {top[2].number}" in eartune.report("mixed", home=home).path.read_text()
+    assert "was an ensemble" in eartune.report("mixed", home=home).path.read_text()
     assert run(study, home).registered[0].version == version

@@ -1,0 +1,28 @@
+"""Lists of results that also come as a DataFrame, and show as a table in a notebook."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Row(Protocol):
+    def to_row(self) -> Mapping[str, Any]:
+        """The item as one row of a table, with a plain value in each cell."""
+
+
+Item = TypeVar("Item", bound=Row)
+
+
+class Listing(list[Item]):
+    """An ordinary list, whose `to_frame()` has a row for each item."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The items as a flat DataFrame, in their order. Columns that none fills are left out."""
+        import pandas as pd
+
+        return pd.DataFrame([item.to_row() for item in self]).dropna(axis="columns", how="all")
+
+    def _repr_html_(self) -> str:
+        return self.to_frame().to_html(index=False, na_rep="", notebook=True, max_rows=60)
