@@ -77,3 +77,15 @@ def output_columns(classifier: Classifier) -> dict[str, type]:
     if header := warning_header(classifier):
         columns[header] = str
     return columns
+
+
+def decision_headers(classifier: Classifier) -> tuple[str, str]:
+    """The headers of a decision's name and of its number of clips, unlike any of the answer's."""
+    taken = {*classifier.task.columns, warning_header(classifier)}
+    headers = []
+    for header in (str(classifier.record.decide_by), "clips"):
+        while header in taken:
+            header += "_"
+        taken.add(header)
+        headers.append(header)
+    return headers[0], headers[1]

@@ -23,8 +23,9 @@ def serve(
     as_json: JsonOption = False,
 ) -> None:
     """Serve a model over HTTP, in MLflow's scoring protocol, until Ctrl-C or SIGTERM."""
-    # On one clip, a network's threads spend longer waking each other than working.
-    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"):
+    # On one clip, these libraries' threads spend longer waiting for each other than working, and
+    # they would take the cores from the other workers.
+    for name in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
     loaded = eartune.load_model(model, home=home)
     with eartune.serve(

@@ -17,22 +17,28 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from eartune.data_io.errors import InputError
+from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
 from eartune.search.deployment.batching import LARGEST_BATCH, Batcher, Stopping
 from eartune.search.deployment.protocol import parse_body
-from eartune.search.deployment.scoring import Outcome, Query, answers_or_error, queries_of
+from eartune.search.deployment.scoring import Outcome, Query, ScoringRequest
 
 
-def make_application(batcher: Batcher, columns: Columns, most_bytes: int) -> Starlette:
-    """An application that has the batcher score rows with these columns."""
+def make_application(classifier: Classifier, batcher: Batcher, most_bytes: int) -> Starlette:
+    """An application that has the batcher score the rows of requests to this model."""
+    columns = Columns.of(classifier)
 
     async def invocations(request: Request) -> Response:
         body = await _read_body(request, most_bytes)
         content_type = request.headers.get("content-type", "")
         rows, params = await run_in_threadpool(parse_body, content_type, body, columns)
-        whole = request.query_params.get("whole") == "true" or params.get("whole") is True
-        outcomes = await _score_while_connected(request, batcher, queries_of(rows, whole=whole))
-        return JSONResponse({"predictions": answers_or_error(outcomes)})
+        switches = {
+            name: request.query_params.get(name) == "true" or params.get(name) is True
+            for name in ("whole", "together")
+        }
+        scoring = ScoringRequest(classifier, rows, **switches)
+        outcomes = await _score_while_connected(request, batcher, scoring.queries)
+        return JSONResponse({"predictions": await run_in_threadpool(scoring.answers, outcomes)})
 
     routes = [
         Route("/invocations", invocations, methods=["POST"]),

@@ -1,35 +1,79 @@
-"""Telling apart what Python users pass to a model: paths, arrays of samples, or text."""
+"""Telling apart what Python users pass to a model: paths, arrays of samples, rows or text."""
 
 import os
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from eartune.data_io.audio.signals import AUDIO_SUFFIXES, as_signal
+from eartune.data_io.corpora.python_data import as_path
 from eartune.data_io.errors import InputError
 from eartune.data_io.limits import MAX_RATE, MIN_RATE
+from eartune.data_io.tables.frames import FEATURES, as_frame
 from eartune.data_io.tables.sheets import TABLE_SUFFIXES
 from eartune.features.pipeline import Signal
+from eartune.models.classifier import Classifier
 
 Samples = np.ndarray | Mapping[str, Any]
 """An array, or `{"array": ..., "sampling_rate": ...}` as Hugging Face's data sets give it."""
 Item = str | os.PathLike[str] | Samples
-Items = Item | Iterable[Item]
+Items = Item | Iterable[Any]
+"""One item or several, or the rows of a manifest: a DataFrame, a dataset or some dictionaries."""
 
 
-def as_items(given: Items) -> list[Any]:
-    """A list that holds only samples, or else only paths and strings."""
+def as_items(given: Items, rate: float | None, classifier: Classifier) -> list[Any]:
+    """A list that holds only samples, or else only paths and strings.
+
+    Rows that are held in memory are saved as a table, whose path is then the one item.
+    """
+    if isinstance(given, np.ndarray) and given.ndim == 2 and classifier.frontend.table:
+        given = {FEATURES: given}
+    if _is_table(given):
+        return [_saved_table(given, rate, classifier)]
     if is_samples(given) or _is_path(given):
-        return [given]
-    # Iterating over a DataFrame would give its headers.
-    is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
-    items = list(given) if is_list else []  # type: ignore[arg-type]
+        items = [given]
+    else:
+        is_list = isinstance(given, Iterable) and not isinstance(given, bytes | np.generic)
+        items = list(given) if is_list else []  # type: ignore[arg-type]
+    if items and all(map(_is_row, items)):
+        return [_saved_table(items, rate, classifier)]
     if not items or not (all(map(is_samples, items)) or all(map(_is_path, items))):
-        raise InputError("expected one or more paths, or else one or more NumPy arrays of samples")
+        raise InputError(
+            "expected one or more paths, one or more NumPy arrays of samples, a DataFrame or a "
+            f"dataset; got {reprlib.repr(given)}"
+        )
     return items
+
+
+def _is_table(given: object) -> bool:
+    if isinstance(given, Mapping):
+        # A dictionary of columns holds lists, whereas a single row holds at most a dictionary.
+        cells = [cell for cell in given.values() if not isinstance(cell, Mapping)]
+        return _is_row(given) and any(map(is_list_like, cells))
+    return hasattr(given, "columns") or hasattr(given, "column_names")
+
+
+def _is_row(item: object) -> bool:
+    return isinstance(item, Mapping) and "array" not in item
+
+
+def _saved_table(rows: object, rate: float | None, classifier: Classifier) -> Path:
+    frame = as_frame(rows)
+    if rate is not None and "rate" not in frame:
+        frame = frame.assign(rate=checked_rate(rate))
+    file_header = corpus_headers(classifier).get("file", "")
+    return as_path(frame, file_header=file_header if file_header in frame else "")
+
+
+def corpus_headers(classifier: Classifier) -> dict[str, Any]:
+    """The headers that the model's own corpus has in place of the usual ones."""
+    record = classifier.record
+    return dict(record.study["corpora"][record.corpus].get("columns", {}))
 
 
 def is_samples(item: object) -> bool:

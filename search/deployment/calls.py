@@ -11,7 +11,9 @@ from eartune.data_io.corpus import Corpus
 from eartune.data_io.errors import InputError
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps
 from eartune.data_io.overlaps.columns import Names
+from eartune.data_io.overlaps.finding import FOUND
 from eartune.data_io.overlaps.words import read_words
+from eartune.data_io.tables.table import Table
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
 from eartune.search.deployment.examples import audio_files, surveyed
@@ -39,7 +41,9 @@ def overlap_options(classifier: Classifier) -> OverlapOptions:
 
 def overlap_places(corpus: Corpus) -> pd.DataFrame:
     """Where each overlap is, indexed by its call."""
-    places = corpus.columns.astype({"start": float, "end": float})
+    times = Table(corpus.source, corpus.columns)
+    places = corpus.columns[FOUND]
+    places = places.assign(start=times.seconds("start"), end=times.seconds("end"))
     return places.set_axis(pd.Index([str(corpus.source)] * len(corpus), dtype="str", name="file"))
 
 

@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
@@ -13,6 +13,7 @@ import pandas as pd
 from eartune.data_io.audio.folders import walk_audio
 from eartune.data_io.audio.signals import AudioError, probe
 from eartune.data_io.corpora import manifest
+from eartune.data_io.corpora.python_data import is_temporary
 from eartune.data_io.corpora.survey import survey
 from eartune.data_io.corpus import Clip, Corpus
 from eartune.data_io.errors import InputError, Problem, raise_problems
@@ -23,6 +24,7 @@ from eartune.features.extraction import given_features
 from eartune.features.sets import Frontend
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
+from eartune.search.deployment.arguments import corpus_headers
 from eartune.search.deployment.validation import LONGEST_CLIP_SECONDS, too_long
 from eartune.search.executors.extraction import WORTH_WORKERS
 from eartune.search.messages.progress import progress, say
@@ -120,9 +122,18 @@ def _read_table(
     else:
         corpus = _manifest_corpus(table, classifier.frontend, columns)
     if file_header:
-        names = table.cells[file_header].array
+        names = _file_names(table, file_header)
         corpus = replace(corpus, examples=corpus.examples.assign(name=names))
     return corpus, table.problems
+
+
+def _file_names(table: Table, header: str) -> pd.Series:
+    """The names as the user gave them. Audio that came in memory is named by its position."""
+    names = table.cells[header].reset_index(drop=True)
+    if not is_temporary(table.path):
+        return names
+    was_saved = names.isin([file.name for file in table.path.parent.iterdir()])
+    return names.mask(was_saved, "array " + names.index.to_series().astype("str"))
 
 
 def _open_table(path: Path, classifier: Classifier, columns: Columns) -> Table:
@@ -130,17 +141,17 @@ def _open_table(path: Path, classifier: Classifier, columns: Columns) -> Table:
     open_table: Callable[..., Table]
     if (columns.audio or columns.text) and "table" not in classifier.frontend.sets:
         open_table = manifest.open_manifest
-        roles = ["file", "start", "end", "channel", "text"]
+        roles = ["file", "start", "end", "channel", "text", "speaker"]
     else:
         open_table = manifest.open_feature_table
-        roles = ["text"]
-    record = classifier.record
-    corpus_headers = record.study["corpora"][record.corpus].get("columns", {})
-    headers = {role: header for role, header in corpus_headers.items() if role in roles}
-    try:
-        return open_table(path, headers, labelled=False)
-    except InputError:
-        return open_table(path, {}, labelled=False)
+        roles = ["text", "speaker"]
+    known = corpus_headers(classifier)
+    headers = {role: known[role] for role in roles if role in known}
+    without_speaker = {role: header for role, header in headers.items() if role != "speaker"}
+    for renamed in (headers, without_speaker):
+        with suppress(InputError):
+            return open_table(path, renamed, labelled=False)
+    return open_table(path, {}, labelled=False)
 
 
 def _feature_corpus(table: Table, frontend: Frontend) -> Corpus:

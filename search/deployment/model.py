@@ -54,26 +54,34 @@ class Model:
         *,
         words: str | Path | None = None,
         whole: bool = False,
+        together: bool = False,
+        each_clip: bool = False,
         output: str | Path | None = None,
     ) -> "pd.DataFrame":
         """Label new examples.
 
         Args:
             audio: One or more audio files, folders, manifests or tables, or else one or more
-                arrays of samples. A model of words alone also takes transcripts, and a model of
-                overlaps takes calls.
+                arrays of samples. A DataFrame or a Hugging Face dataset serves as a manifest. A
+                model of words alone also takes transcripts, and a model of overlaps takes calls.
             rate: The arrays' sample rate in hertz. An array that comes as
                 `{"array": samples, "sampling_rate": rate}` needs none.
             words: The table of the calls' word times, for a model of overlaps.
             whole: Give one label even to a recording of over two minutes.
+            together: For a model with `decide_by`, take all the clips for one decision.
+            each_clip: For a model with `decide_by`, answer for each clip by itself.
             output: A new CSV or TextGrid file to write as well.
 
         Returns:
             A row for each example or overlap, indexed by file, with its `label` and a probability
-            for each class. A `warning` marks input that is unlike the training data, and a clip
-            without speech, whose other cells are empty. Models of Eartune 0.1.0 give no warnings.
+            for each class, or else its `value` and the `low` and `high` ends of a 90% interval. A
+            `warning` marks input that is unlike the training data, and a clip without speech, whose
+            other cells are empty. Models of Eartune 0.1.0 give no warnings. If the model has
+            `decide_by` and the manifest has that column, there is a row for each person or visit.
         """
         # Commands that only list or evaluate models start sooner without these imports.
+        from eartune.data_io.corpora.python_data import as_path
+        from eartune.search.deployment.decisions import Pooling
         from eartune.search.deployment.output import Output
         from eartune.search.deployment.prediction import predict
 
@@ -81,8 +89,9 @@ class Model:
             self.classifier,
             audio,
             rate,
-            words=Path(words).expanduser() if words else None,
+            words=None if words is None else as_path(words).expanduser(),
             whole=whole,
+            pooling=Pooling.checked(self.classifier, together=together, each_clip=each_clip),
             output=Output.checked(output),
         )
 
@@ -154,6 +163,8 @@ def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Mod
     """
     if isinstance(reference, Model):
         return reference
+    if not isinstance(reference, str | os.PathLike):
+        raise InputError(f"expected a model's name or folder; got {type(reference).__name__}")
     model_home = Home.at(home)
     version = None
     # Path.expanduser would raise an error for a name such as `~model`.

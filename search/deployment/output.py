@@ -34,6 +34,8 @@ class Output:
         """The output to this path, which must name a new file of a known kind."""
         if path is None:
             return cls(None)
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"output should be a file's path; got {type(path).__name__}")
         path = Path(path).expanduser()
         if path.suffix.lower() not in (".csv", ".textgrid"):
             raise InputError(f"{path} should end in .csv or .TextGrid")

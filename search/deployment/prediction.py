@@ -12,7 +12,7 @@ from eartune.features.extraction import features_in_memory
 from eartune.features.pipeline import Signal
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
-from eartune.search.deployment.answers import answer_table
+from eartune.search.deployment.answers import Inference, answer_table, decision_table
 from eartune.search.deployment.arguments import (
     Items,
     as_items,
@@ -23,6 +23,7 @@ from eartune.search.deployment.arguments import (
     seconds_of,
 )
 from eartune.search.deployment.calls import overlap_places, read_calls
+from eartune.search.deployment.decisions import Pooling
 from eartune.search.deployment.examples import THE_INPUT, read_utterances, sources
 from eartune.search.deployment.inference import infer, infer_clips, infer_corpora
 from eartune.search.deployment.output import Output, recording_lengths
@@ -36,10 +37,11 @@ def predict(
     *,
     words: Path | None,
     whole: bool,
+    pooling: Pooling,
     output: Output,
 ) -> pd.DataFrame:
     """The work of `Model.predict`."""
-    items = as_items(given)
+    items = as_items(given, rate, classifier)
     columns = Columns.of(classifier)
     reads_overlaps = classifier.frontend.sides > 1
     if words and not reads_overlaps:
@@ -51,27 +53,52 @@ def predict(
             raise InputError(f"arrays will not do for this model: give {needed}")
         signals = as_signals(items, rate)
         output = output.for_recordings(map(seconds_of, signals.values()))
-        table = _predict_signals(classifier, signals, whole)
+        names = pd.Index(list(signals), name="file")
+        inference = _infer_signals(classifier, signals, whole)
     elif columns.names == ["text"] and all(map(is_text, items)):
         output = output.for_recordings([])
-        table = _predict_texts(classifier, items)
+        names = pd.Index(items, name="text")
+        inference = _infer_texts(classifier, items)
     else:
         if reads_overlaps:
             corpora = read_calls(as_paths(items), classifier, words)
-            places = pd.concat(map(overlap_places, corpora))
         else:
             read = partial(read_utterances, classifier=classifier, whole=whole)
             corpora = read_all(read, sources(as_paths(items)))
-            places = pd.concat(map(_utterance_places, corpora)).dropna(axis=1, how="all")
-        output = output.for_recordings(recording_lengths(corpora))
-        table = answer_table(classifier, infer_corpora(classifier, corpora), places)
+        return predict_corpora(classifier, corpora, pooling, output)
+    places = pd.DataFrame(index=names)
+    return _answer(classifier, inference, places, pooling.of_clips(len(names)), output)
+
+
+def predict_corpora(
+    classifier: Classifier, corpora: Sequence[Corpus], pooling: Pooling, output: Output
+) -> pd.DataFrame:
+    """The answers for the examples of these surveyed corpora."""
+    decisions = pooling.of_corpora(corpora)
+    if classifier.frontend.sides > 1:
+        places = pd.concat(map(overlap_places, corpora))
+    else:
+        places = pd.concat(map(_utterance_places, corpora)).dropna(axis=1, how="all")
+    output = output.for_recordings(recording_lengths(corpora))
+    return _answer(classifier, infer_corpora(classifier, corpora), places, decisions, output)
+
+
+def _answer(
+    classifier: Classifier,
+    inference: Inference,
+    places: pd.DataFrame,
+    decisions: Sequence[str] | None,
+    output: Output,
+) -> pd.DataFrame:
+    if decisions is None:
+        table = answer_table(classifier, inference, places)
+    else:
+        table = decision_table(classifier, inference, decisions)
     output.write(table, classifier)
     return table
 
 
-def _predict_signals(
-    classifier: Classifier, signals: Mapping[str, Signal], whole: bool
-) -> pd.DataFrame:
+def _infer_signals(classifier: Classifier, signals: Mapping[str, Signal], whole: bool) -> Inference:
     lengths = {name: seconds_of(signal) for name, signal in signals.items()}
     if not whole:
         problems = [
@@ -80,15 +107,13 @@ def _predict_signals(
             if seconds > LONGEST_CLIP_SECONDS
         ]
         raise_problems(THE_INPUT, problems)
-    inference = infer_clips(classifier, list(signals.values()), max(lengths.values()))
-    return answer_table(classifier, inference).set_axis(pd.Index(list(signals), name="file"))
+    return infer_clips(classifier, list(signals.values()), max(lengths.values()))
 
 
-def _predict_texts(classifier: Classifier, texts: Sequence[str]) -> pd.DataFrame:
+def _infer_texts(classifier: Classifier, texts: Sequence[str]) -> Inference:
     no_audio: list[list[Signal]] = [[] for _ in texts]
     features = features_in_memory(classifier.frontend, no_audio, [(text,) for text in texts], {})
-    table = answer_table(classifier, infer(classifier, features))
-    return table.set_axis(pd.Index(texts, name="text"))
+    return infer(classifier, features)
 
 
 def _utterance_places(corpus: Corpus) -> pd.DataFrame:

@@ -5,23 +5,34 @@ import io
 import re
 import threading
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import soundfile
 
 from eartune.data_io.audio.signals import AudioError, decode
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError, Problem, raise_problems
+from eartune.data_io.tables.sheets import cell_text
+from eartune.data_io.tables.spelling import respell
 from eartune.features.extraction import features_in_memory
 from eartune.features.pipeline import Signal
 from eartune.features.rows import Rows
 from eartune.models.classifier import Classifier
 from eartune.models.signature import Columns
-from eartune.search.deployment.answers import answer_table, plain_rows
+from eartune.search.deployment.answers import (
+    TOGETHER,
+    Inference,
+    answer_table,
+    decision_table,
+    plain_rows,
+)
 from eartune.search.deployment.inference import SECONDS_PER_BATCH, infer
 from eartune.search.deployment.validation import LONGEST_CLIP_SECONDS, too_long
 
+THE_REQUEST = "the request"
 MAX_REQUEST_ROWS = 10_000
 BASE64 = re.compile(rb"[A-Za-z0-9+/=\s]+")
 NEVER_A_PATH = "send an audio file's bytes, raw or in base64, and never a path or URL"
@@ -29,8 +40,8 @@ LARGEST_NUMBER = float(np.finfo(np.float32).max)
 
 Row = Mapping[Any, Any]
 Answer = dict[str, Any]
-Outcome = Answer | InputError
-"""A row's answer, or why it has none."""
+Outcome = Inference | InputError
+"""What the model says about a row, or why it says nothing."""
 
 
 class Query(NamedTuple):
@@ -47,24 +58,58 @@ class _Example(NamedTuple):
     numbers: dict[str, Floats]
 
 
-def queries_of(rows: Sequence[Row], *, whole: bool) -> list[Query]:
-    """A query for each of a request's rows, of which there may not be too many."""
-    if not 0 < len(rows) <= MAX_REQUEST_ROWS:
-        raise InputError(f"expected 1 to {MAX_REQUEST_ROWS} examples; got {len(rows)}")
-    return [Query(row, whole) for row in rows]
+class ScoringRequest:
+    """The rows of one request: a query for each, and the answers that their outcomes make.
+
+    For a model with `decide_by`, the rows that have the same value in that column share an answer.
+    """
+
+    def __init__(
+        self, classifier: Classifier, rows: Sequence[Row], *, whole: bool, together: bool
+    ) -> None:
+        if not 0 < len(rows) <= MAX_REQUEST_ROWS:
+            raise InputError(f"expected 1 to {MAX_REQUEST_ROWS} examples; got {len(rows)}")
+        self._classifier = classifier
+        self._decisions: list[str] | None = None
+        decide_by = classifier.record.decide_by
+        if together and not decide_by:
+            raise InputError("`together` is only for a model with `decide_by`")
+        if decide_by:
+            self._decisions = [TOGETHER] * len(rows) if together else _decisions(rows, decide_by)
+            rows = [{name: row[name] for name in row if name != decide_by} for row in rows]
+        self.queries = [Query(row, whole) for row in rows]
+
+    def answers(self, outcomes: Sequence[Outcome]) -> list[Answer]:
+        """The request's answers, or one error with the problems of all its rows."""
+        inferences = []
+        problems: list[Problem] = []
+        for number, outcome in enumerate(outcomes, start=1):
+            if isinstance(outcome, InputError):
+                problems.append((number, str(outcome)))
+            else:
+                inferences.append(outcome)
+        raise_problems(THE_REQUEST, problems)
+        inference = Inference.joined(inferences, len(self._classifier.classes))
+        if self._decisions is None:
+            return plain_rows(answer_table(self._classifier, inference))
+        table = decision_table(self._classifier, inference, self._decisions)
+        return plain_rows(table.reset_index())
 
 
-def answers_or_error(outcomes: Sequence[Outcome]) -> list[Answer]:
-    """A request's answers, or one error with the problems of all its rows."""
-    answers = []
-    problems: list[Problem] = []
-    for number, outcome in enumerate(outcomes, start=1):
-        if isinstance(outcome, InputError):
-            problems.append((number, str(outcome)))
-        else:
-            answers.append(outcome)
-    raise_problems("the request", problems)
-    return answers
+def _decisions(rows: Sequence[Row], decide_by: str) -> list[str] | None:
+    """The person or visit of each row; None if no row names one."""
+    names = [_name(row.get(decide_by)) for row in rows]
+    if not any(names):
+        return None
+    problem = f"{decide_by} should be a name or a number, as in the other rows"
+    raise_problems(THE_REQUEST, [(row, problem) for row, name in enumerate(names, 1) if not name])
+    # As in a manifest, `p1` and `P1` are one person.
+    return list(respell(pd.Series(names, dtype="str")))
+
+
+def _name(cell: Any) -> str:
+    is_name = isinstance(cell, str | Real) and not pd.isna(cell)
+    return cell_text(cell).strip() if is_name else ""
 
 
 class Scorer:
@@ -75,9 +120,12 @@ class Scorer:
         self.columns = Columns.of(classifier)
         self._lock = threading.Lock()
 
-    def __call__(self, rows: Sequence[Row], *, whole: bool = False) -> list[Answer]:
+    def __call__(
+        self, rows: Sequence[Row], *, whole: bool = False, together: bool = False
+    ) -> list[Answer]:
         """The answers to one request."""
-        return answers_or_error(self.score(queries_of(rows, whole=whole)))
+        request = ScoringRequest(self.classifier, rows, whole=whole, together=together)
+        return request.answers(self.score(request.queries))
 
     def score(self, queries: Sequence[Query]) -> list[Outcome]:
         """The outcome of each query. They may come from different requests."""
@@ -127,7 +175,7 @@ class Scorer:
         signals = [_signal(row[name], name, query.whole) for name in self.columns.audio]
         return _Example(signals, texts, numbers)
 
-    def _answer(self, batch: Mapping[int, _Example]) -> dict[int, Answer]:
+    def _answer(self, batch: Mapping[int, _Example]) -> dict[int, Inference]:
         examples = batch.values()
         signals = [example.signals for example in examples]
         texts = [example.texts for example in examples]
@@ -138,8 +186,7 @@ class Scorer:
         with self._lock:
             features = features_in_memory(self.classifier.frontend, signals, texts, given)
             inference = infer(self.classifier, features)
-        answers = plain_rows(answer_table(self.classifier, inference))
-        return dict(zip(batch, answers, strict=True))
+        return dict(zip(batch, inference.split(), strict=True))
 
 
 def _signal(cell: Any, column: str, whole: bool) -> Signal:

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 import uvicorn
 
 from eartune.data_io.errors import EartuneError, InputError
-from eartune.models.signature import Columns
 from eartune.search.deployment.application import make_application
 from eartune.search.deployment.batching import open_batcher
 from eartune.search.deployment.model import HomeLike, Model, load_model
@@ -55,7 +54,7 @@ def serve(
         open_batcher(classifier, workers or default_worker_count()) as batcher,
     ):
         config = uvicorn.Config(
-            make_application(batcher, Columns.of(classifier), int(max_megabytes * 1e6)),
+            make_application(classifier, batcher, int(max_megabytes * 1e6)),
             log_level="warning",
             limit_concurrency=MOST_CONNECTIONS,
             # This cuts off a client that is still sending or reading after the grace.

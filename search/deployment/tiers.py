@@ -25,7 +25,9 @@ def answer_tiers(
     neighbours with the same answer are joined.
     """
     task = classifier.task
-    answer_key, *detail_keys = task.nested(dict.fromkeys(task.columns))
+    # A multi-label answer's list of `labels` says no more than its `label` does.
+    keys = [key for key in task.nested(dict.fromkeys(task.columns)) if key != "labels"]
+    answer_key, *detail_keys = keys
     warning = warning_header(classifier)
     tiers = {}
     for suffix, rows in _by_speaker(_with_times(table, seconds)):

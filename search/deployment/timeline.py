@@ -74,7 +74,7 @@ def timeline(
 ) -> pd.DataFrame:
     """The work of `Model.timeline`."""
     window, hop = window_and_hop(classifier, window, hop)
-    items = as_items(given)
+    items = as_items(given, rate, classifier)
     if is_samples(items[0]):
         recordings = [
             Recording(name, signal, 0.0, seconds_of(signal))

@@ -1,6 +1,7 @@
 """Where the windows of a timeline lie: over a whole recording, or over its speech alone."""
 
 import math
+from numbers import Real
 
 import numpy as np
 
@@ -65,8 +66,8 @@ def window_and_hop(
     window = DEFAULT_WINDOW if window is None else window
     hop = window if hop is None else hop
     for name, value, least in (("window", window, SHORTEST_WINDOW), ("hop", hop, SHORTEST_HOP)):
-        if not least <= value <= LONGEST_CLIP_SECONDS:
-            raise InputError(f"{name} should be {least} to {LONGEST_CLIP_SECONDS} s, not {value:g}")
+        if not isinstance(value, Real) or not least <= value <= LONGEST_CLIP_SECONDS:
+            raise InputError(f"{name} should be {least} to {LONGEST_CLIP_SECONDS} s, not {value!r}")
     return window, hop
 
 

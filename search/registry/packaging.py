@@ -76,12 +76,13 @@ def _signature(classifier: Classifier) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-    from eartune.models.signature import Columns, may_abstain, output_columns
+    from eartune.models.signature import Columns, decision_headers, may_abstain, output_columns
 
     columns = Columns.of(classifier)
     types = dict.fromkeys(columns.audio, "binary") | dict.fromkeys(columns.text, "string")
     # A lone column has no name, so that a plain list will do for it.
-    is_named = len(columns.names) > 1
+    decide_by = classifier.record.decide_by
+    is_named = len(columns.names) > 1 or decide_by is not None
     inputs = [
         ColSpec(types.get(name, "double"), name if is_named else None) for name in columns.names
     ]
@@ -91,5 +92,11 @@ def _signature(classifier: Classifier) -> Any:
         ColSpec("string" if kind is str else "double", name, required=name in required)
         for name, kind in output_columns(classifier).items()
     ]
-    params = ParamSchema([ParamSpec("whole", "boolean", False)])
-    return ModelSignature(Schema(inputs), Schema(outputs), params)
+    params = [ParamSpec("whole", "boolean", False)]
+    if decide_by:
+        name_header, count_header = decision_headers(classifier)
+        inputs.append(ColSpec("string", decide_by, required=False))
+        outputs.insert(0, ColSpec("string", name_header, required=False))
+        outputs.insert(1, ColSpec("long", count_header, required=False))
+        params.append(ParamSpec("together", "boolean", False))
+    return ModelSignature(Schema(inputs), Schema(outputs), ParamSchema(params))

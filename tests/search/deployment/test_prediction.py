@@ -44,6 +44,18 @@ def test_files_folders_manifests_and_arrays_agree_with_evaluation(svm, manifest,
     assert shares(svm.predict(rated[0])) == pytest.approx(shares(listed)[:1], abs=1e-5)
 
 
+def test_rows_in_memory_serve_as_a_manifest(svm, wavs, monkeypatch):
+    expected = pytest.approx(shares(svm.predict(wavs[:2])), abs=1e-5)
+    monkeypatch.chdir(wavs[0].parent)
+    assert shares(svm.predict(pd.DataFrame({"file": [wav.name for wav in wavs[:2]]}))) == expected
+    arrays = [soundfile.read(wav, dtype="int16")[0] for wav in wavs[:2]]
+    found = svm.predict({"audio": arrays}, RATE)
+    assert shares(found) == expected and found.index.tolist() == ["array 0", "array 1"]
+    rows = [{"audio": {"array": array, "sampling_rate": RATE}, "label": 0} for array in arrays]
+    assert shares(svm.predict(rows)) == expected
+    assert svm.predict(rows[1])["human"].item() == pytest.approx(found["human"].iloc[1], abs=1e-5)
+
+
 def test_a_folder_is_searched_through_links_and_without_hidden_files(svm, wavs, tmp_path, capsys):
     for name in ("calls/a.wav", "calls/._a.wav", "calls/c.dat", "store/b.wav"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -90,7 +102,9 @@ def test_a_long_recording_gets_one_label_only_when_asked(svm, wavs, monkeypatch)
         (np.zeros((5, 8000)), RATE, "channels or clips"),
         (np.zeros(200_000), 1000, "timeline"),
         ({"array": np.zeros(100), "sampling_rate": 8000}, RATE, "`sampling_rate` is 8000"),
-        ({"path": "a.wav"}, None, "needs `array`"),
+        ({"samples": 3}, None, "no file column"),
+        (7, None, "got 7"),
+        (b"RIFF", None, "one or more paths"),
         ([], None, "one or more"),
         ([0.1, 0.2], RATE, "NumPy arrays"),
     ],
@@ -162,5 +176,6 @@ def test_a_pulled_svm_needs_no_home_cache_or_heavy_import(svm, pulled, wavs, tmp
     place = {"file": "a.wav", "warning": None}
     assert row == place | {"label": answer["label"], "probabilities": expected}
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "opensmile" in imported and not imported & {"tensorflow", "mlflow", "sklearn", "optuna"}
+    heavy = {"tensorflow", "mlflow", "sklearn", "optuna", "matplotlib", "scipy._lib._array_api"}
+    assert "opensmile.core.lib" in imported and not imported & heavy
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.wav", "model"]

@@ -1,17 +1,16 @@
 import base64
-import http.client
 import json
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import mlflow
 import numpy as np
 import psutil
 import pytest
 import soundfile
+from asking import JSON, ask, connect
 from audit import wait_until
 from mlflow.pyfunc import scoring_server
 
@@ -20,25 +19,11 @@ from eartune.search.deployment.answers import plain_rows
 from eartune.search.deployment.batching import LARGEST_BATCH, Batcher, open_batcher
 from eartune.search.deployment.scoring import Query, Scorer
 
-JSON = "application/json"
-
 
 @pytest.fixture(scope="module")
 def url(svm):
     with eartune.serve(svm, port=0, max_megabytes=1, workers=1) as address:
         yield address
-
-
-def connect(url):
-    return closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60))
-
-
-def ask(url, body=None, kind=JSON, path="/invocations"):
-    with connect(url) as connection:
-        content = json.dumps(body) if isinstance(body, dict) else body
-        connection.request("POST" if body else "GET", path, content, {"Content-Type": kind})
-        reply = connection.getresponse()
-        return reply.status, reply.read().decode()
 
 
 def like(table):
@@ -219,8 +204,8 @@ def test_a_worker_answers_while_the_first_scorer_is_busy_even_after_dying(svm, w
         third.result(timeout=120)
         assert not first.done()
         slow.released.set()
-        answers = [future.result(timeout=60) for future in (first, second, third)]
-    assert {"predictions": answers} == like(svm.predict(wavs[:3]))
+        found = [future.result(timeout=60).predictions[0, 0] for future in (first, second, third)]
+    assert found == pytest.approx(svm.predict(wavs[:3])["human"].tolist(), abs=1e-5)
 
 
 def test_queries_that_wait_together_share_a_batch_but_not_a_failure():
