@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import psutil
+
+SAMPLE_SECONDS = 0.1
 
 
 def run(*command, **options):
@@ -22,13 +25,57 @@ def seconds(job, *arguments, **options):
     return time.perf_counter() - started
 
 
+def usage(process, *, with_parent=True):
+    """The CPU seconds and the resident MB of a process and of each of its workers, by their ids."""
+    found = {}
+    with suppress(psutil.NoSuchProcess):
+        members = process.children(recursive=True)
+        for member in [process, *members] if with_parent else members:
+            with suppress(psutil.NoSuchProcess):
+                found[member.pid] = (sum(member.cpu_times()[:2]), member.memory_info().rss / 1e6)
+    return found
+
+
 def watch(process):
     """Wait for it, and give the CPU seconds and peak MB of it and its workers, by process id."""
-    cpu, peak = {}, {}
+    cpu = {}
+    peak = {}
     while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            for own in [process, *process.children(recursive=True)]:
-                cpu[own.pid] = sum(own.cpu_times()[:2])
-                peak[own.pid] = max(peak.get(own.pid, 0), own.memory_info().rss / 1e6)
-        time.sleep(0.1)
+        for pid, (cpu_seconds, megabytes) in usage(process).items():
+            cpu[pid] = cpu_seconds
+            peak[pid] = max(peak.get(pid, 0), megabytes)
+        time.sleep(SAMPLE_SECONDS)
     return cpu, peak
+
+
+@contextmanager
+def memory_samples(*, with_parent):
+    """Yields a list that fills with the total MB of this process's children, and perhaps its own."""
+    totals = [0.0]
+    has_ended = threading.Event()
+
+    def sample():
+        while True:
+            members = usage(psutil.Process(), with_parent=with_parent).values()
+            totals.append(sum(megabytes for _, megabytes in members))
+            if has_ended.wait(SAMPLE_SECONDS):
+                return
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield totals
+    finally:
+        has_ended.set()
+        sampler.join()
+
+
+def wait_until_idle(process):
+    """Return once a process and its workers have used next to no CPU time for a second."""
+    before = -1.0
+    while True:
+        now = sum(cpu_seconds for cpu_seconds, _ in usage(process).values())
+        if now - before < 0.05:
+            return
+        before = now
+        time.sleep(1)

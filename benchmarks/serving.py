@@ -1,10 +1,13 @@
-"""Time `eartune serve` and `eartune predict` on an `svm` and an `lstm`, with synthetic speech.
+"""How fast `eartune serve` answers: its throughput on all cores, and what its safeguards cost.
 
-    python benchmarks/serving.py [--requests 1000] [--minutes 25]
+    python benchmarks/serving.py [MODEL_FOLDER ...] [--requests 200] [--turns 40]
 
-A warm 3 s clip may cost 1.5 times its feature extraction plus 20 ms. Each model has five members.
-Requests and extractions take turns, so that a busy machine slows both alike. The server's
-throughput is measured with one worker and with all, which needs an otherwise idle machine.
+Without a pulled model's folder, it first searches for an `embeddings` and a `compare` champion on
+synthetic speech. Every request is one 3 s clip. It needs an otherwise idle Linux or Windows machine.
+
+- Throughput: 8 clients ask a server that may use all cores, and one that is held to a single core.
+- Safeguards: one client asks a server of the model, and in turn one of the same model without
+  trimming and warnings. The clip is speech throughout, so trimming saves the extractor no work.
 """
 
 import argparse
@@ -16,26 +19,24 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-import loky
 import numpy as np
 import psutil
 import soundfile
-from processes import watch
+from processes import seconds, wait_until_idle
 
 import eartune
 from eartune.data_io.synthetic import addressee
-from eartune.features.extraction import features_of_signals
+from eartune.features.speech import speech_span
+from eartune.search.registry.packaging import package
 
 RATE = 16_000
-TURNS = 40
+CLIP_SECONDS = 3
 CLIENTS = 8
-# The server answers before all its workers have loaded the model.
-SETTLING_SECONDS = 15
-EARTUNE = [sys.executable, "-m", "eartune"]
 DIRECT = build_opener(ProxyHandler({}))
 
 
@@ -46,106 +47,105 @@ def ask(url: str, wav: Path) -> dict:
 
 
 @contextmanager
-def serving(pulled: Path, workers: int) -> Iterator[tuple[str, psutil.Process]]:
-    words = [*EARTUNE, "serve", str(pulled), "--port=0", f"--workers={workers}", "--json"]
-    with psutil.Popen(words, stdout=subprocess.PIPE) as server:
+def serving(pulled: Path, *, one_core: bool) -> Iterator[str]:
+    command = [sys.executable, "-m", "eartune", "serve", str(pulled), "--port=0", "--json"]
+    with psutil.Popen(command, stdout=subprocess.PIPE) as server:
         try:
+            if one_core:
+                # The server sizes its workers and threads by the cores that it may use.
+                server.cpu_affinity(server.cpu_affinity()[:1])
             url = json.loads(server.stdout.readline())["url"]
-            if workers > 1:
-                time.sleep(SETTLING_SECONDS)
-            yield url, server
+            # It answers before all its workers have loaded the model.
+            wait_until_idle(server)
+            yield url
         finally:
             server.terminate()
 
 
-def cpu_seconds(process: psutil.Process) -> float:
-    times = process.cpu_times()
-    return times.user + times.system
-
-
-def latency(url: str, server: psutil.Process, model: eartune.Model, clip: Path) -> None:
-    signal = soundfile.read(clip, dtype="float32")
-    features_of_signals([signal], model.classifier.frontend)
-    walls = []
-    extraction_cpu = 0.0
-    server_cpu_before = cpu_seconds(server)
-    for _ in range(TURNS):
-        start = time.perf_counter()
-        cpu_before = time.process_time()
-        features_of_signals([signal], model.classifier.frontend)
-        extraction_cpu += time.process_time() - cpu_before
-        middle = time.perf_counter()
-        ask(url, clip)
-        walls.append((middle - start, time.perf_counter() - middle))
-    cpus = np.array([extraction_cpu, cpu_seconds(server) - server_cpu_before]) / TURNS
-    for clock, seconds in (("median wall", np.median(walls, axis=0)), ("mean CPU", cpus)):
-        extraction, request = 1000 * seconds
-        print(
-            f"  {clock}: extraction {extraction:.0f} ms, request {request:.0f} ms, "
-            f"limit {1.5 * extraction + 20:.0f} ms"
-        )
-
-
-def load(url: str, model: eartune.Model, wavs: list[Path], requests: int) -> None:
-    expected = model.predict(wavs)["human"].to_numpy()
-
-    def error(number: int) -> float:
-        with suppress(OSError):
-            return abs(ask(url, wavs[number % len(wavs)])["human"] - expected[number % len(wavs)])
-        return np.nan
-
-    start = time.perf_counter()
+def requests_per_second(url: str, clip: Path, requests: int, expected: dict) -> float:
+    started = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as clients:
-        errors = np.array(list(clients.map(error, range(requests))))
-    rate = requests / (time.perf_counter() - start)
+        answers = list(clients.map(ask, [url] * requests, [clip] * requests))
+    elapsed = time.perf_counter() - started
+    found = [[answer[header] for header in expected] for answer in answers]
+    np.testing.assert_allclose(found, [list(expected.values())] * requests, atol=1e-3)
+    return requests / elapsed
+
+
+def throughput(pulled: Path, clip: Path, requests: int) -> None:
+    expected = eartune.load_model(pulled).predict(clip).select_dtypes(float).iloc[0].to_dict()
+    rates = []
+    for one_core in (True, False):
+        with serving(pulled, one_core=one_core) as url:
+            rates.append(requests_per_second(url, clip, requests, expected))
+    cores = len(psutil.Process().cpu_affinity())
     print(
-        f"  {np.isfinite(errors).sum()} of {requests} requests from {CLIENTS} clients succeeded, "
-        f"{rate:.1f} a second, within {np.nanmax(errors):.0e} of predict"
+        f"  {CLIENTS} clients: {rates[0]:.1f} clips a second on one core, {rates[1]:.1f} on "
+        f"{cores}, {rates[1] / rates[0]:.2f} times as many; all answers equal predict's"
     )
 
 
-def command(what: str, *words: object) -> None:
-    """The CPU time and peak memory of the command's own process and of its workers."""
-    start = time.perf_counter()
-    process = psutil.Popen([*EARTUNE, *map(str, words)], stdout=subprocess.DEVNULL)
-    cpu, peak = watch(process)
+def without_safeguards(pulled: Path, folder: Path) -> Path:
+    classifier = eartune.load_model(pulled).classifier
+    frontend = classifier.frontend
+    untrimmed = {name: frontend.sets[name] | {"trim": False} for name in frontend.audio_sets}
+    frontend = frontend.model_copy(update={"sets": frontend.sets | untrimmed})
+    package(replace(classifier, frontend=frontend, familiarity=None), folder)
+    return folder
+
+
+def safeguards(pulled: Path, clip: Path, turns: int, scratch: Path) -> None:
+    plain = without_safeguards(pulled, Path(tempfile.mkdtemp(dir=scratch)))
+    with serving(pulled, one_core=True) as full_url, serving(plain, one_core=True) as plain_url:
+        # The servers take turns, so that a change in the machine's speed affects both alike.
+        times = [[seconds(ask, url, clip) for url in (full_url, plain_url)] for _ in range(turns)]
+    full, bare = 1000 * np.median(times, axis=0)
     print(
-        f"{what}: status {process.returncode}, {time.perf_counter() - start:.1f} s wall, "
-        f"{sum(cpu.values()):.1f} s CPU, {peak[process.pid]:.0f} MB, {sum(peak.values()):.0f} MB "
-        "with workers"
+        f"  one client, one core: {full:.1f} ms with trimming and warnings, {bare:.1f} ms without, "
+        f"{full / bare - 1:+.1%}"
     )
 
 
-def main(folder: Path, requests: int, minutes: float) -> None:
-    os.environ |= {"EARTUNE_HOME": str(folder / "home"), "EARTUNE_CACHE": str(folder / "cache")}
-    manifest = addressee.write_corpus(folder, speakers=6, clips=10)
-    wavs = sorted((folder / "audio").iterdir())
-    speech = np.concatenate([soundfile.read(wav, dtype="int16")[0] for wav in wavs])
-    soundfile.write(clip := folder / "clip.wav", speech[: 3 * RATE], RATE)
-    for family, space in (("svm", {}), ("lstm", {"width": 128, "epochs": 2})):
-        corpora = {"voices": {"manifest": manifest}}
-        study = eartune.Study(
-            name=family, task=family, corpora=corpora, model=family, space=space, trials=1, folds=5
-        )
-        eartune.run_study(study, workers=1)
-        model = eartune.load_model(pulled := eartune.pull(f"voices.{family}", folder / family))
-        for workers in (1, loky.cpu_count()):
-            print(f"{family}, {len(model.classifier.members)} members, {workers} workers")
-            with serving(pulled, workers) as (url, server):
-                latency(url, server, model, clip)
-                load(url, model, wavs, requests)
-    command("one clip, svm", "predict", folder / "svm", clip)
-    for length in (minutes / 10, minutes):
-        soundfile.write(folder / "long.wav", np.resize(speech, int(length * 60 * RATE)), RATE)
-        options = ["--timeline", "--output", folder / f"{length}.csv"]
-        command(
-            f"timeline, {length:g} min", "predict", folder / "svm", folder / "long.wav", *options
-        )
+def champion(manifest: Path, features: str) -> Path:
+    """The pulled winner of the first trials of a study such as `init` writes, unaugmented."""
+    study = eartune.Study(
+        name=features,
+        task=features,
+        corpora={"voices": {"manifest": manifest}},
+        model="auto",
+        features=features,
+        extractors={features: {"normalise_level": True}},
+        trials=3,
+    )
+    eartune.run_study(study)
+    return eartune.pull(f"voices.{features}", manifest.parent / features)
+
+
+def write_clip(wavs: list[Path], path: Path) -> None:
+    pieces = []
+    for wav in wavs:
+        samples = soundfile.read(wav, dtype="float32")[0]
+        pieces.append(samples[slice(*speech_span(samples, RATE))])
+    soundfile.write(path, np.concatenate(pieces)[: CLIP_SECONDS * RATE], RATE)
+
+
+def main(scratch: Path, models: list[Path], requests: int, turns: int) -> None:
+    os.environ["EARTUNE_HOME"] = str(scratch / "home")
+    manifest = addressee.write_corpus(scratch, speakers=6, clips=10)
+    clip = scratch / "clip.wav"
+    write_clip(sorted((scratch / "audio").iterdir())[:10], clip)
+    for pulled in models or [champion(manifest, name) for name in ("embeddings", "compare")]:
+        members = eartune.load_model(pulled).classifier.members
+        families = ", ".join(sorted({member.family for member in members}))
+        print(f"{pulled.name}: {len(members)} members ({families})")
+        throughput(pulled, clip, requests)
+        safeguards(pulled, clip, turns, scratch)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=1000)
-    parser.add_argument("--minutes", type=float, default=25)
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), **vars(parser.parse_args()))
+    parser.add_argument("models", type=Path, nargs="*")
+    parser.add_argument("--requests", type=int, default=200)
+    parser.add_argument("--turns", type=int, default=40)
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name), **vars(parser.parse_args()))
