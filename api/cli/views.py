@@ -1,7 +1,7 @@
 """Evaluations and comparisons as text and tables for the terminal."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from eartune.cli.console import table
@@ -28,6 +28,8 @@ def evaluation(result: "Evaluation") -> Iterator[Any]:
         yield from _regression(result, figures)
     else:
         yield from _classes(result, figures)
+    if figures.get("raters"):
+        yield _raters(result, figures["raters"])
     if result.conditions:
         yield _conditions(result)
     yield from result.notes
@@ -40,10 +42,7 @@ def _classes(result: "Evaluation", figures: Mapping[str, Any]) -> Iterator[Any]:
     )
     yield table(["metric", "score", "95%"], rows)
     if figures.get("eer") is not None:
-        line = f"The positive class is {figures['positive']}. EER {figures['eer']:.3f}"
-        if figures["threshold"] is not None:
-            line += f", stored threshold {figures['threshold']:.3f}"
-        yield f"{line}."
+        yield f"The positive class is {figures['positive']}. The EER is {figures['eer']:.3f}."
     headers = list(next(iter(figures["classes"].values())))
     class_rows = ([label, *cells.values()] for label, cells in figures["classes"].items())
     titles = {"f1": "F1", "auc": "AUC"}
@@ -70,6 +69,14 @@ def _regression(result: "Evaluation", figures: Mapping[str, Any]) -> Iterator[An
     )
     yield table(["target", "metric", "score", "95%", "training mean"], rows)
     yield f"{figures['coverage']:.1%} of the true values lie in their prediction's 90% interval."
+
+
+def _raters(result: "Evaluation", records: Sequence[Mapping[str, Any]]) -> Any:
+    rows = (
+        [row["target"], result.title(row["metric"]), row["raters"], row["one_rater"], row["model"]]
+        for row in records
+    )
+    return table(["against the other raters", "metric", "raters", "one rater", "model"], rows)
 
 
 def _conditions(result: "Evaluation") -> Any:
@@ -104,7 +111,8 @@ def comparison(result: "Comparison") -> Iterator[Any]:
         f"(95%: {limits}). {result.verdict}"
     )
     if result.mcnemar_p is not None:
-        yield f"McNemar's p is {result.mcnemar_p:.3g}, if the {result.first.noun}s were independent."
+        noun = result.first.noun
+        yield f"McNemar's p is {result.mcnemar_p:.3g}, if the {noun}s were independent."
     yield from result.notes
 
 

@@ -197,7 +197,13 @@ class ClassEvaluation(Evaluation):
 
     @property
     def detail_notes(self) -> list[str]:
-        return support_notes(self, self.confusion.sum(1))
+        notes = support_notes(self, self.confusion.sum(1))
+        if self.threshold is not None:
+            notes.append(
+                f"The answer is {self.positive} from a probability of {self.threshold:.3f} "
+                "upwards. All scores but the AUC and the EER depend on that stored threshold."
+            )
+        return notes
 
     def _details(self) -> dict[str, Any]:
         details: dict[str, Any] = {}

@@ -194,6 +194,8 @@ def _satterthwaite(shares: Doubles, groups: Indices) -> Doubles:
 
 def group_totals(values: Doubles, groups: Indices) -> Doubles:
     """The sum of each group's values, along the last axis."""
+    if values.ndim == 1:
+        return np.bincount(groups, values)
     from scipy.sparse import csr_array
 
     members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))

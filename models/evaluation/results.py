@@ -15,6 +15,7 @@ from eartune.data_io.corpus import Corpus, Floats, Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.models.evaluation.intervals import Interval
 from eartune.models.evaluation.places import example_places
+from eartune.models.evaluation.raters import beside_raters
 from eartune.models.tasks.decisions import decision_units
 from eartune.models.tasks.task import Targets, Task
 
@@ -234,6 +235,17 @@ class Evaluation(ABC):
         parts = self.by("split") if is_all_test and "split" in self.corpus.columns else {}
         return parts if len(parts) > 1 else {}
 
+    @cached_property
+    def raters(self) -> pd.DataFrame:
+        """The scores of `one_rater` and of the `model` against the other raters, clip by clip.
+
+        The table is empty unless the corpus has `ratings`.
+        """
+        answers = _by_fold(self.tasks, self.folds, self.predictions, type(self.task).decide)
+        if answers.ndim == 1:
+            return beside_raters(self.corpus, pd.DataFrame(np.array(self.task.names)[answers]))
+        return beside_raters(self.corpus, pd.DataFrame(answers, columns=list(self.task.names)))
+
     def condition_rows(self) -> list[dict[str, Any]]:
         """For the clean audio and each condition: the score, and its change from the clean one.
 
@@ -271,6 +283,8 @@ class Evaluation(ABC):
             figures[name] = defined(score)
             figures[f"{name}_ci"] = self.interval(name)
         figures |= self._details()
+        if self.corpus.ratings is not None:
+            figures["raters"] = self.raters.to_dict("records")
         if self.conditions:
             figures["conditions"] = {row.pop("condition"): row for row in self.condition_rows()}
         return figures | {"notes": self.notes, "speaker_dependent": self.speaker_dependent}
@@ -321,12 +335,7 @@ class Evaluation(ABC):
 
     def _by_each_fold(self, function: Callable[[Any, Floats], np.ndarray]) -> np.ndarray:
         """Apply a function of a task and its predictions to each fold's decisions."""
-        folds = self.folds[self.first_examples]
-        parts = [
-            function(self.tasks[number], self.pooled[folds == number])
-            for number in np.unique(folds)
-        ]
-        return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+        return _by_fold(self.tasks, self.folds[self.first_examples], self.pooled, function)
 
     @property
     def heading(self) -> str:
@@ -348,6 +357,18 @@ class Evaluation(ABC):
             columns = ["condition", self.metric, "change", "warned"]
             frames.append(pd.DataFrame(self.condition_rows(), columns=columns))
         return notebook_html(self.heading, frames, self.notes)
+
+
+def _by_fold(
+    tasks: Sequence[Task],
+    folds: Indices,
+    predictions: Floats,
+    function: Callable[[Any, Floats], np.ndarray],
+) -> np.ndarray:
+    """The function's result for each row of predictions, given the task of that row's fold."""
+    parts = [function(tasks[number], predictions[folds == number]) for number in np.unique(folds)]
+    places = np.argsort(np.argsort(folds, kind="stable"))
+    return np.concatenate(parts)[places]
 
 
 def defined(score: float) -> float | None:

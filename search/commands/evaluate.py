@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 from eartune.data_io.errors import InputError
@@ -27,7 +28,7 @@ _DEV_REMARK = "The search chose by these dev predictions, so their scores are op
 @explained()
 def evaluate(
     model: ModelLike,
-    manifest: str | Path | None = None,
+    manifest: object = None,
     *,
     home: HomeLike = None,
     dev: bool = False,
@@ -46,7 +47,7 @@ def evaluate(
 
     Args:
         model: A loaded model, a name such as "emodb.emotion/3", or a pulled folder.
-        manifest: A file of the same kind as the model's corpus.
+        manifest: A file of the same kind as the model's corpus, or such a table in memory.
         home: The folder of runs and models.
         dev: Give the stored predictions behind the model's dev score, and leave test data alone.
         speaker_dependent: Accept speakers that the model knows, and mark the figures so.
@@ -92,7 +93,7 @@ def evaluate(
 def compare(
     first: Rival,
     second: Rival,
-    manifest: str | Path | None = None,
+    manifest: object = None,
     *,
     home: HomeLike = None,
     dev: bool | None = None,
@@ -144,22 +145,25 @@ def compare(
     return Comparison(results[0], results[1], names)
 
 
-def _data_name(manifest: str | Path | None, among: Sequence[str] | None) -> str:
+def _data_name(manifest: object, among: Sequence[str] | None) -> str:
     """What was scored, as a version's log names it."""
-    name = TEST_PART if manifest is None else Path(manifest).name
+    if manifest is None:
+        name = TEST_PART
+    else:
+        name = Path(manifest).name if isinstance(manifest, str | PathLike) else "data from Python"
     return f"{name}, {len(among)} classes" if among else name
 
 
 def _held_out(
-    model: Model, manifest: str | Path | None, options: ManifestOptions, among: Sequence[str] | None
+    model: Model, manifest: object, options: ManifestOptions, among: Sequence[str] | None
 ) -> HeldOut:
     if manifest is None:
         return held_out_part(model)
-    return held_out_manifest(model, Path(manifest), options, skip_unknown=among is not None)
+    return held_out_manifest(model, manifest, options, skip_unknown=among is not None)
 
 
 def _options(
-    manifest: str | Path | None,
+    manifest: object,
     speaker_dependent: bool,
     new_speakers: bool,
     labels: Pairs,

@@ -22,13 +22,15 @@ from eartune.search.messages.failures import explained
 from eartune.search.registry.uses import TEST_PART
 from eartune.search.registry.versions import Registry
 from eartune.search.report.conditions import conditions_table, uses_table
-from eartune.search.report.methods import Selected, methods, trial_settings
+from eartune.search.report.costs import cost_blocks
+from eartune.search.report.methods import Selected, kind_of_study, methods, trial_settings
 from eartune.search.report.page import Block, Facts, Note, Page, Section, is_page
 from eartune.search.report.predictions import Groups, prediction_blocks
-from eartune.search.report.prose import counted
+from eartune.search.report.prose import counted, score_text
 from eartune.search.report.settings import settings_tables
 from eartune.search.report.trials import search_sections
 from eartune.search.storage.home import Home, file_name
+from eartune.search.study.limits import Limits
 from eartune.search.study.plan import digest
 from eartune.search.study.settings import Study
 from eartune.search.tracking.client import open_client
@@ -138,8 +140,11 @@ def study_page(
         results |= _test_results(study.study_name, models, damages, conditions)
 
     summary = [*_summary(models, results, trials), *map(Note, damages)]
-    metric = TASKS[stored["study"].get("kind", "classification")].metrics[settings["metric"]].title
+    metric = TASKS[kind_of_study(stored)].metrics[settings["metric"]].title
     sections = [Section("Summary", summary), *search_sections(study, trials, metric)]
+    limits = Limits.model_validate(stored["study"].get("limits") or {})
+    has_audio = not all(corpus.get("table") for corpus in stored["study"]["corpora"].values())
+    sections.append(Section("Cost", cost_blocks(trials, metric, limits, has_audio=has_audio)))
     for (part, corpus), result in results.items():
         title = f"{part.title()} results"
         stem = part
@@ -240,6 +245,11 @@ def _summary(
         if len(records) == 1 and not records[0].partners and records[0].trial != best.number:
             yield Note(f"Trial {best.number} now ranks first, but is not the registered model.")
     for record in records:
+        if record.refit:
+            yield Note(
+                f"The model for {record.corpus} was trained again on train and dev. Its dev "
+                "results are those from before."
+            )
         yield from (Note(f"{finding.message}.") for finding in record.findings)
 
 
@@ -253,7 +263,7 @@ def _headline(model: Model, test: Evaluation | None) -> Facts:
         f"Dev {metric}": f"{model.dev:.3f}",
     }
     if test:
-        facts[f"Test {metric}"] = f"{test.score:.3f}"
+        facts[f"Test {metric}"] = score_text(test.score)
     return Facts(facts)
 
 
@@ -271,8 +281,11 @@ def _check_columns(results: Sequence[Evaluation], columns: Sequence[str]) -> Non
 
 
 def _groups(result: Evaluation, columns: Sequence[str]) -> Mapping[str, Groups]:
-    if result.speakers:
+    # Where each speaker has one decision, a table by speaker would only list the decisions.
+    if result.speakers and result.speakers < result.n:
         columns = [result.corpus.unit, *columns]
+    if result.test_parts:
+        columns = ["split", *columns]
     groups = {}
     for column in dict.fromkeys(name.strip().casefold() for name in columns):
         with suppress(InputError):  # Only another corpus has this column.

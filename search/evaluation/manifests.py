@@ -1,23 +1,22 @@
 """Another file of labelled examples, read as the model's own corpus was, in the model's classes."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from eartune.data_io.checks.guard import guard
-from eartune.data_io.corpora.guessing import audio_is_beside
+from eartune.data_io.corpora.other_tables import source_like
 from eartune.data_io.corpora.sources import CorpusSource
-from eartune.data_io.corpus import Corpus
-from eartune.data_io.errors import InputError, Problem, raise_problems, suggestion
-from eartune.data_io.name_patterns import compile_pattern
-from eartune.data_io.tables.columns import COLUMNS
+from eartune.data_io.corpus import Corpus, Kind
+from eartune.data_io.errors import InputError, Problem, raise_problems, some, suggestion
 from eartune.data_io.tables.spelling import canonical
-from eartune.data_io.tables.table import read_table
 from eartune.search.deployment.model import Model
 from eartune.search.evaluation.parts import HeldOut
-from eartune.search.evaluation.sources import KINDS, study_sources
+from eartune.search.evaluation.sources import study_sources, with_model_targets
 from eartune.search.evaluation.usage import manifest_identities
 from eartune.search.study.corpora import read
 
@@ -38,36 +37,25 @@ class ManifestOptions:
 
 
 def held_out_manifest(
-    model: Model, path: Path, options: ManifestOptions, *, skip_unknown: bool = False
+    model: Model, manifest: object, options: ManifestOptions, *, skip_unknown: bool = False
 ) -> HeldOut:
-    """All of a file, if the guard accepts it.
+    """All of a file, or of a table in memory, if the guard accepts it.
 
     A label that is none of the model's classes is an error, unless `skip_unknown` is set or the
     study's own `classes` left labels out.
     """
     record = model.classifier.record
     source = study_sources(model)[record.corpus]
-    corpus = _read_like(source, path.expanduser().absolute(), options.columns, model.classes)
-    classes = _classes_of_labels(corpus, model, source.labels, options.labels)
-    labels = corpus.examples["label"].map(classes)
-    unknown = corpus.examples[labels.isna()].drop_duplicates("label")
-
+    corpus = _read_like(source, manifest, options, model)
     remarks = list(corpus.notes)
-    may_skip = skip_unknown or "classes" in record.study
-    if len(unknown) and may_skip and labels.notna().any():
-        remarks.append(
-            f"{labels.isna().sum()} examples are left out, since the model has no class "
-            f"{', '.join(sorted(unknown['label']))}."
-        )
-    elif len(unknown):
-        problems: list[Problem] = [
-            (row, f"the model has no class {label}{suggestion(label, model.classes)}")
-            for row, label in zip(unknown["row"].tolist(), unknown["label"], strict=True)
-        ]
-        advice = "map labels with --labels THEIRS=OURS, or score only some with --classes"
-        raise_problems(corpus.source, [*problems, (None, advice)])
-    corpus = replace(corpus, examples=corpus.examples.assign(label=labels))
-    corpus = corpus.take(np.flatnonzero(labels.notna()))
+    if corpus.kind == "classification":
+        classes = _classes_of_labels(corpus, model, source.labels, options.labels)
+        may_skip = skip_unknown or "classes" in record.study
+        corpus, skipped = _in_classes(corpus, classes, model, may_skip=may_skip)
+        remarks += skipped
+    else:
+        remarks += _unknown_labels(corpus, model)
+        corpus = with_model_targets(corpus, model)
 
     is_declared = options.speaker_dependent or options.new_speakers
     shares_ids = guard(
@@ -91,50 +79,73 @@ def matching(name: str, known: Collection[str]) -> str | None:
 
 
 def _read_like(
-    source: CorpusSource, path: Path, columns: Mapping[str, str], classes: Sequence[str]
+    source: CorpusSource, manifest: object, options: ManifestOptions, model: Model
 ) -> Corpus:
-    """Read all of a file of the source's kind, with its column names unless `columns` has others.
-
-    A file that does not fit those names is never read without them: a speaker column that goes
-    unnoticed would hide the speakers from the guard.
-    """
-    files = {next(kind for kind in KINDS if getattr(source, kind)): path}
-    for key in ("words", "recordings"):
-        if getattr(source, key) and (beside := path.with_name(getattr(source, key).name)).exists():
-            files[key] = beside
-    whole: dict[str, object] = {"dev": (), "test": (), "where": {}, "exclude": (), "labels": {}}
-    headers = {**source.columns, **columns}
-    if source.manifest:
-        # The file is scored whole, so it need not have the study's columns of parts and folds.
-        headers = {
-            ours: theirs for ours, theirs in headers.items() if ours not in ("split", "fold")
-        }
-    named = {"columns": headers}
+    """Read all of a table of the source's kind, with its column names unless others are given."""
+    kind = cast(Kind, model.classifier.task.kind)
     try:
-        other = _without_needless_keys(source.model_copy(update=files | whole | named))
-        return read(path.stem, other, known_classes=classes)
+        other = source_like(source, manifest, options.columns)
+        if kind != "classification":
+            other = other.model_copy(update={"labels": {**source.labels, **options.labels}})
+        return read(
+            Path(manifest).stem if isinstance(manifest, str | PathLike) else "the data",
+            other,
+            known_classes=model.classes,
+            kind=kind,
+            decide_by=model.classifier.record.decide_by,
+        )
     except InputError as error:
+        headers = {**source.columns, **options.columns}
         if not headers:
             raise
-        names = ", ".join(f"{ours}={theirs}" for ours, theirs in headers.items())
+        names = ", ".join(
+            f"{ours}={theirs if isinstance(theirs, str) else ','.join(theirs)}"
+            for ours, theirs in headers.items()
+        )
         raise InputError(
             f"{error}\nIt was read with the study's column names ({names}). Name others with "
             "--columns, as in --columns label=emotion, or ignore one with --columns speaker="
         ) from None
 
 
-def _without_needless_keys(source: CorpusSource) -> CorpusSource:
-    """The study's ways to find audio, and its parts, only apply to a manifest that needs them."""
-    if source.pattern:
-        fields = set(compile_pattern(source.pattern).groupindex)
-        if not fields - {"split", "fold", *source.columns}:
-            source = source.model_copy(update={"pattern": None})
-    if isinstance(source.manifest, Path) and (source.audio or source.file):
-        table = read_table(source.manifest, COLUMNS, renamed=source.columns)
-        if "file" in table.headers:
-            audio = None if audio_is_beside(table) else source.audio
-            source = source.model_copy(update={"file": None, "audio": audio})
-    return source
+def _in_classes(
+    corpus: Corpus, classes: Mapping[str, str | None], model: Model, *, may_skip: bool
+) -> tuple[Corpus, list[str]]:
+    """The corpus with the class of each label, and a remark on any examples that are left out."""
+    labels = corpus.examples["label"].map({**classes, "": ""})
+    unknown = corpus.examples[labels.isna()].drop_duplicates("label")
+    remarks = []
+    if len(unknown) and may_skip and labels.notna().any():
+        remarks.append(
+            f"{labels.isna().sum()} examples are left out, since the model has no class "
+            f"{', '.join(sorted(unknown['label']))}."
+        )
+    elif len(unknown):
+        problems: list[Problem] = [
+            (row, f"the model has no class {label}{suggestion(label, model.classes)}")
+            for row, label in zip(unknown["row"].tolist(), unknown["label"], strict=True)
+        ]
+        advice = "map labels with --labels THEIRS=OURS, or score only some with --classes"
+        raise_problems(corpus.source, [*problems, (None, advice)])
+    corpus = replace(corpus, examples=corpus.examples.assign(label=labels))
+    if corpus.ratings is not None:
+        votes = corpus.ratings["value"]
+        ratings = corpus.ratings.assign(value=votes.map(classes).fillna(votes))
+        corpus = replace(corpus, ratings=ratings)
+    return corpus.take(np.flatnonzero(labels.notna())), remarks
+
+
+def _unknown_labels(corpus: Corpus, model: Model) -> list[str]:
+    """A remark on the labels of a multi-label corpus that the model lacks. It must know one."""
+    unknown = [label for label in corpus.classes if not matching(label, model.classes)]
+    if corpus.kind != "multilabel" or not unknown:
+        return []
+    if len(unknown) == len(corpus.classes):
+        raise InputError(
+            f"{corpus.source} has none of the model's labels, {some(model.classes)}: map its own "
+            "with --labels THEIRS=OURS"
+        )
+    return [f"The model has no label {some(unknown)}, so that is not scored."]
 
 
 def _classes_of_labels(

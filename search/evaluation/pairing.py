@@ -23,7 +23,7 @@ def require_comparable(first: Model, second: Model, *, check_names: bool) -> Non
     kinds = [model.classifier.task.kind for model in models]
     if kinds[0] != kinds[1]:
         refuse("predict different kinds of target", kinds)
-    units = [model.classifier.record.study.get("decide_by") or "example" for model in models]
+    units = [model.classifier.record.decide_by or "example" for model in models]
     if units[0].casefold() != units[1].casefold():
         refuse("decide about different things", [f"each {unit}" for unit in units])
     if check_names and first.classes != second.classes:

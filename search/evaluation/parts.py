@@ -41,6 +41,13 @@ def held_out_part(model: Model) -> HeldOut:
     identities, used = own_corpus_identities(model, corpus)
     recorded, _ = find_recorded(corpus, record.test_examples, "test")
     remarks = gone_remarks(len(record.test_examples) - len(recorded))
+    if record.general:
+        remarks.append(
+            f"This is the test part of {record.corpus}, on whose other speakers the general model "
+            "was trained. Its dev score is the figure for an unseen corpus."
+        )
+    if record.adapted_on:
+        remarks.append("The model was adapted to another setting than this corpus.")
 
     is_new = ~examples.index.isin(recorded) & ~examples["key"].isin(record.used_keys).to_numpy()
     in_test, has_part = _present_parts(model, corpus)

@@ -2,9 +2,11 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from eartune.data_io.corpora.sources import CorpusSource
-from eartune.data_io.corpus import Corpus
+from eartune.data_io.corpora.target_names import with_targets
+from eartune.data_io.corpus import Corpus, Kind
 from eartune.data_io.errors import InputError
 from eartune.search.deployment.model import Model
 from eartune.search.storage.home import Home
@@ -39,7 +41,19 @@ def read_again(model: Model, name: str) -> Corpus:
     known = list(record.used_groups[name])
     if name == record.corpus:
         known += record.groups["test"]
-    return with_known_spellings(read(name, study_sources(model)[name], model.classes), known)
+    corpus = read(
+        name,
+        study_sources(model)[name],
+        model.classes,
+        kind=cast(Kind, model.classifier.task.kind),
+        decide_by=record.decide_by,
+    )
+    return with_known_spellings(with_model_targets(corpus, model), known)
+
+
+def with_model_targets(corpus: Corpus, model: Model) -> Corpus:
+    """The corpus with its numbers, or its several labels, named and ordered as the model's are."""
+    return corpus if corpus.kind == "classification" else with_targets(corpus, model.classes)
 
 
 def readable_corpora(model: Model) -> list[Corpus]:

@@ -8,9 +8,10 @@ from eartune.features.parameters import Params
 from eartune.models.classifier import Classifier
 from eartune.models.networks.parameters import layer_widths
 from eartune.models.provenance import OWN_COLUMNS
-from eartune.models.recipe import Recipe
+from eartune.models.recipe import NO_AUGMENTATION, Recipe
 from eartune.search.report import references
 from eartune.search.report.prose import Text, counted, listed, rounded
+from eartune.search.study.augmentation import Augment
 
 _BY_OPENSMILE: Text = [", extracted with openSMILE", references.OPENSMILE]
 FEATURE_SETS: dict[str, Text] = {
@@ -34,6 +35,11 @@ FEATURE_SETS: dict[str, Text] = {
     "overlap-acoustic": [
         "functionals of each speaker's prosody, voice quality and spectrum",
         *_BY_OPENSMILE,
+    ],
+    "voice": [
+        "measures of the voice (jitter, shimmer, harmonics-to-noise ratio, cepstral peak "
+        "prominence, formants, pauses and speech rate), computed with Praat through Parselmouth",
+        references.PARSELMOUTH,
     ],
     "logmel": ["log-mel spectra"],
     "waveform": ["the waveform"],
@@ -63,6 +69,13 @@ FAMILY_TITLES = {
     "text-cnn": "convolutional networks on words",
 }
 OPTIMISERS = {"adam": "Adam", "adagrad": "Adagrad"}
+DEGRADATIONS = {
+    "speed": "a change of speed",
+    "room": "reverberation",
+    "noise": "added noise",
+    "channel": "a band limit with a codec",
+    "level": "a change of level",
+}
 SCALINGS = {"z": "standardised", "range": "scaled to the unit interval"}
 
 
@@ -86,7 +99,10 @@ def family_title(family: str) -> str:
 def model_sentences(recipe: Recipe, classifier: Classifier, subject: str) -> Iterator[Text | str]:
     """What one of the classifier's trials is, what it reads, and how it was trained."""
     params = recipe.params
-    if recipe.model in _FAMILIES:
+    target_kind = classifier.task.kind
+    if recipe.model == "svm":
+        kind = _svm(params, target_kind)
+    elif recipe.model in _FAMILIES:
         kind = _FAMILIES[recipe.model](params)
     else:
         kind = [f"a model of the family “{without_folder(recipe.model)}”"]
@@ -105,11 +121,16 @@ def model_sentences(recipe: Recipe, classifier: Classifier, subject: str) -> Ite
     if params.get("scaling") in SCALINGS:
         scaling = f"The features were {SCALINGS[params['scaling']]}"
         if params.get("relevance"):
-            scaling += " and weighted by a power of their Fisher ratio"
+            ratio = "their Fisher ratio"
+            if target_kind != "classification":
+                ratio = "the ratio of their variance that the targets explain to the rest"
+            scaling += f" and weighted by a power of {ratio}"
         yield f"{scaling}, using the statistics of the training data alone."
-    if recipe.model in _FAMILIES:
+    if params.get("augment", NO_AUGMENTATION) != NO_AUGMENTATION:
+        yield _augmentation(params["augment"].split("+"), classifier.record.study.get("augment"))
+    if recipe.model in FAMILY_TITLES:
         # In a user's own family, parameters of these names may mean something else.
-        yield from _training(params, corpora=len(classifier.record.study["corpora"]))
+        yield from _training(params, target_kind, corpora=len(classifier.record.study["corpora"]))
 
 
 def _feature_set(name: str, params: Params, classifier: Classifier) -> Text:
@@ -138,7 +159,16 @@ def _embeddings(name: str, params: Params, settings: Mapping[str, Any]) -> Text:
     return [f"the {pooling} over time of {layers} of ", *encoder]
 
 
-def _training(params: Params, corpora: int) -> Iterator[Text | str]:
+def _augmentation(kinds: list[str], settings: Mapping[str, Any] | None) -> str:
+    augment = Augment.model_validate(settings or {})
+    names = DEGRADATIONS | ({"noise": "recorded noise"} if augment.noises else {})
+    copies = "1 degraded copy" if augment.copies == 1 else f"{augment.copies} degraded copies"
+    effects = listed(names[kind] for kind in kinds)
+    choice = f"a random choice of {effects}" if len(kinds) > 1 else effects
+    return f"Each training clip was joined, in its own fold, by {copies} with {choice}."
+
+
+def _training(params: Params, target_kind: str, corpora: int) -> Iterator[Text | str]:
     if "window" in params:
         yield (
             f"It saw windows of {rounded(params['window'])} s, and its predictions were averaged "
@@ -151,7 +181,7 @@ def _training(params: Params, corpora: int) -> Iterator[Text | str]:
             f"{rounded(params['learning_rate'])}, in batches of {params['batch_size']}, for at "
             f"most {counted(params['epochs'], 'epoch')}; the epoch was chosen by the dev score."
         )
-    if params.get("balance"):
+    if params.get("balance") and target_kind == "classification":
         yield "The classes were weighted equally in training."
     if params.get("mixup_k"):
         mixup: Text = ["Mixup", references.MIXUP]
@@ -169,14 +199,19 @@ def _layers(params: Params, kind: str) -> str:
     return f"{counted(len(widths), f'{kind} layer')} of {listed(widths)} units"
 
 
-def _svm(params: Params) -> Text:
+def _svm(params: Params, target_kind: str) -> Text:
     kernel = "a linear" if params["kernel"] == "linear" else "a radial basis function"
     loss = params["loss"].replace("_", " ")
+    purpose = "trained for each class against the rest"
+    if target_kind == "regression":
+        loss = "epsilon-insensitive" if loss == "hinge" else "squared-error"
+        purpose = "for regression"
+    elif target_kind == "multilabel":
+        purpose = "trained for each label"
     return [
         "a support vector machine",
         references.SVM,
-        f" with {kernel} kernel, the {loss} loss and C = {rounded(params['C'])}, trained for each "
-        "class against the rest",
+        f" with {kernel} kernel, the {loss} loss and C = {rounded(params['C'])}, {purpose}",
     ]
 
 
@@ -194,7 +229,6 @@ def _finetune(params: Params) -> Text:
 
 
 _FAMILIES: dict[str, Callable[[Params], Text]] = {
-    "svm": _svm,
     "ridge": lambda _: ["a linear model fitted by ridge regression"],
     "dnn": lambda params: [f"a feed-forward network with {_layers(params, 'hidden')}"],
     "lstm": _lstm,

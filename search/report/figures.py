@@ -16,7 +16,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogFormatter, NullFormatter
 
 from eartune.data_io.files import atomic
-from eartune.models.evaluation.results import Evaluation
+from eartune.models.evaluation.classes import ClassEvaluation
 from eartune.search.messages.progress import say
 
 # Okabe and Ito's palette, which stays distinct under every common kind of colour blindness.
@@ -156,7 +156,7 @@ def heat_map(
     return figure
 
 
-def confusion(result: Evaluation) -> Figure:
+def confusion(result: ClassEvaluation) -> Figure:
     """The confusion matrix: counts of examples, shaded by their share of the true class."""
     counts = result.confusion
     support = np.where(counts.any(1), counts.sum(1), np.nan)

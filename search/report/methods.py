@@ -9,21 +9,19 @@ from eartune.models.classifier import Classifier
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.recipe import Recipe
 from eartune.models.record import Record
+from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.multilabel import Multilabel
 from eartune.search.engine.sampling import RANDOM_TRIALS
 from eartune.search.engine.trial_store import Trial
 from eartune.search.report import references
 from eartune.search.report.descriptions import family_title, model_sentences
-from eartune.search.report.prose import Prose, Text, counted, listed, paragraph
+from eartune.search.report.prose import Prose, Sentences, Text, counted, listed, paragraph
+from eartune.search.report.score_prose import score_sentences, spelled_metric
 from eartune.search.report.trials import has_epochs
 from eartune.search.study.settings import AUTO
 
-SPELLED_METRICS = {
-    "uar": "unweighted average recall (UAR)",
-    "macro_f1": "the mean of the classes' F1 scores (macro-F1)",
-}
 Stored = Mapping[str, Any]
 """What Optuna keeps of a study: its `study`, `settings` and `space`."""
-Sentences = Iterator[Text | str]
 
 
 class Selected(NamedTuple):
@@ -37,12 +35,14 @@ class Selected(NamedTuple):
 def methods(stored: Stored, trials: Sequence[Trial], models: Sequence[Selected]) -> Prose:
     """The paragraphs of a paper's methods section."""
     records = [model.classifier.record for model in models]
-    paragraphs = [_data(stored["settings"], records), _search(stored, trials)]
-    for model in models:
+    paragraphs = [_data(stored, records), _search(stored, trials)]
+    is_auto = _is_auto(stored)
+    for classifier, test in models:
         name = "The selected model"
         if len(stored["settings"]["data"]) > 1:
-            name += f" for {model.classifier.record.corpus}"
-        paragraphs += [_model(model.classifier, name), _scores(model)]
+            name += f" for {classifier.record.corpus}"
+        paragraphs.append(_model(classifier, name, is_auto=is_auto))
+        paragraphs.append(score_sentences(classifier, test, is_auto=is_auto))
     return Prose("methods", [paragraph(sentences) for sentences in paragraphs])
 
 
@@ -51,9 +51,18 @@ def trial_settings(record: Record) -> dict[int, dict[str, Any]]:
     return {record.trial: record.params, **record.partners}
 
 
-def _data(settings: Mapping[str, Any], records: Sequence[Record]) -> Sentences:
-    classes = settings["classes"]
-    yield f"The task was to tell {len(classes)} classes apart: {listed(classes)}."
+def kind_of_study(stored: Stored) -> str:
+    """The study's kind of target. Release 0.1.0 had only one, and did not name it."""
+    return stored["study"].get("kind", Classification.kind)
+
+
+def _is_auto(stored: Stored) -> bool:
+    return AUTO in stored["study"].get("model", ())
+
+
+def _data(stored: Stored, records: Sequence[Record]) -> Sentences:
+    settings = stored["settings"]
+    yield from _task(stored)
     for record in records:
         if record.unit == "example":
             how = "by example; its speakers are unknown, so results may be speaker-dependent"
@@ -62,18 +71,42 @@ def _data(settings: Mapping[str, Any], records: Sequence[Record]) -> Sentences:
         else:
             how = f"by {record.unit}, so that no {record.unit} was in two parts"
         yield f"The corpus {record.corpus} was split {how}."
+        titles = {"train": "training", "dev": "development (dev)", "test": "test"}
         parts = [
-            _part(record, part, title)
-            for part, title in [
-                ("train", "training"),
-                ("dev", "development (dev)"),
-                ("test", "test"),
-            ]
-            if record.examples[part]
+            _part(record, part, title) for part, title in titles.items() if record.examples[part]
         ]
         yield f"There were {listed(parts)}."
     if len(settings["data"]) > 1:
         yield f"Each model was trained on {listed(settings['data'])} together."
+
+
+def _task(stored: Stored) -> Sentences:
+    names = stored["settings"]["classes"]
+    kind = kind_of_study(stored)
+    has_ratings = any(corpus.get("ratings") for corpus in stored["study"]["corpora"].values())
+    if kind == "regression":
+        if len(names) == 1:
+            yield f"The task was to predict the value of “{names[0]}”."
+        else:
+            yield f"The task was to predict {len(names)} values with one model: {listed(names)}."
+        if has_ratings:
+            yield "Where several raters had judged an example, its true value was their mean."
+    elif kind == "multilabel":
+        yield f"The task was to give each example any of {len(names)} labels: {listed(names)}."
+        if has_ratings:
+            yield "Where several raters had judged an example, it had their majority's labels."
+    else:
+        yield f"The task was to tell {len(names)} classes apart: {listed(names)}."
+        if has_ratings:
+            yield (
+                "Where several raters had judged an example, models were trained on the raters' "
+                "shares and scored against their majority."
+            )
+    if unit := stored["study"].get("decide_by"):
+        yield (
+            f"One decision was made for each {unit}, from the mean of the predictions for all its "
+            f"clips. Every {unit} had the same weight, in training and in every score."
+        )
 
 
 def _part(record: Record, part: str, title: str) -> str:
@@ -92,12 +125,11 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
         references.OPTUNA,
         ".",
     ]
-    yield _sampling(len(trials), is_auto=AUTO in stored["study"]["model"])
+    yield _sampling(stored, len(trials))
     if settings["select"]:
         kept_features = settings["select"].split()[0]
         yield f"The models were limited to a given list of {kept_features} features."
 
-    metric = SPELLED_METRICS.get(settings["metric"], settings["metric"])
     basis = "on the dev part"
     if settings["folds"] > 1:
         basis = (
@@ -106,7 +138,10 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
         )
     if len(settings["data"]) > 1:
         basis += f", for {settings['target']}" if settings["target"] else ", averaged over corpora"
-    yield f"Trials were ranked by their dev score: {metric} {basis}."
+    metric = spelled_metric(settings["metric"], kind_of_study(stored), len(settings["classes"]))
+    yield ["Trials were ranked by their dev score: ", *metric, f" {basis}."]
+    if (settings.get("augment") or {}).get("score"):
+        yield "Each dev clip was scored both as it was and in a degraded copy."
     # Format 1 ranked the trials of a single family by their best epochs.
     ranked_by_best_epoch = "format" not in stored and len(settings["features"]) == 1
     if any(map(has_epochs, trials)) and not ranked_by_best_epoch:
@@ -114,15 +149,22 @@ def _search(stored: Stored, trials: Sequence[Trial]) -> Sentences:
             "Where a model had several epochs or steps to choose from, each share of the dev data "
             "was scored at the one that was best on the rest."
         )
+    yield from _limits(stored["study"].get("limits") or {})
     if states["pruned"]:
         yield f"The search ended {counted(states['pruned'], 'trial')} early."
     if states["failed"]:
         yield f"Training failed in {counted(states['failed'], 'trial')}."
 
 
-def _sampling(trials: int, *, is_auto: bool) -> Text:
+def _sampling(stored: Stored, trials: int) -> Text:
     sampler: Text = ["the multivariate tree-structured Parzen estimator", references.TPE, "."]
-    if is_auto:
+    if stored.get("start"):
+        return [
+            f"The search began with the best settings of an earlier study, "
+            f"“{stored['start']['study']}”; further ones were drawn at random or came from ",
+            *sampler,
+        ]
+    if _is_auto(stored):
         return [
             "The search began with a fixed portfolio of settings; any further ones came from ",
             *sampler,
@@ -132,58 +174,81 @@ def _sampling(trials: int, *, is_auto: bool) -> Text:
     return [f"After {RANDOM_TRIALS} random trials, the settings were proposed by ", *sampler]
 
 
-def _model(classifier: Classifier, name: str) -> Sentences:
-    recipes = [Recipe.from_flat(params) for params in trial_settings(classifier.record).values()]
+def _limits(limits: Mapping[str, float | None]) -> Iterator[str]:
+    units = {"latency": "CPU seconds for a second of audio", "megabytes": "MB"}
+    texts = [f"{limit:g} {units[name]}" for name, limit in limits.items() if limit]
+    if texts:
+        yield f"The selected model was to take no more than {listed(texts)}."
+
+
+def _model(classifier: Classifier, name: str, *, is_auto: bool) -> Sentences:
+    record = classifier.record
+    recipes = [Recipe.from_flat(params) for params in trial_settings(record).values()]
     if len(recipes) == 1:
         yield from model_sentences(recipes[0], classifier, name)
     else:
-        shares = [member.share for member in classifier.members]
-        mean = "the mean" if math.isclose(min(shares), max(shares)) else "a weighted mean"
+        yield from _ensemble(classifier, name, recipes, is_auto=is_auto)
+    if record.refit:
         yield (
-            f"{name} was an ensemble, chosen on the dev predictions, that took {mean} of the class "
-            f"probabilities of {len(recipes)} trials."
+            "Once selected, the model was trained again on the training and dev parts together, "
+            "with the same settings."
         )
-        said: list[Text | str] = []
-        for number, recipe in enumerate(recipes, 1):
-            sentences = list(model_sentences(recipe, classifier, f"Member {number}"))
-            if sentences[1:] == said[1:]:
-                yield sentences[0]
-                yield "Its input and training were the same."
-            else:
-                yield from sentences
-            said = sentences
-    if len(classifier.members) > len(recipes):
+    elif len(classifier.members) > len(recipes):
         yield f"With a model for each fold, {len(classifier.members)} models were averaged."
-    yield "The probabilities were calibrated by temperature scaling on the dev predictions."
+    yield from _fitted_on_dev(classifier)
 
 
-def _scores(model: Selected) -> Sentences:
-    record = model.classifier.record
-    metric = model.classifier.task.metrics[record.metric].title
-    yield f"Its dev {metric} was {record.dev:.3f}, which is optimistic, as the search chose by it."
-    if not record.examples["test"]:
-        yield "There was no test part."
-        return
-    yield "The test part was used for neither training nor selection."
-    result = model.test
-    if result is None:
-        yield "It is not scored here."
-        return
-    score = f"On {counted(result.n, 'test example')}, the model's {metric} was {result.score:.3f}"
-    interval = result.score_ci
-    if interval is None:
-        yield f"{score}. With {result.why_no_interval}, no confidence interval can be given."
-        return
-    yield f"{score} (95% confidence interval {interval[0]:.3f} to {interval[1]:.3f})."
-    method: Text = ["This is an Agresti–Coull interval", references.AGRESTI_COULL]
-    if result.speakers is None:
-        yield [*method, ", which takes the examples as independent."]
-    else:
+def _ensemble(
+    classifier: Classifier, name: str, recipes: Sequence[Recipe], *, is_auto: bool
+) -> Sentences:
+    outputs = "predictions" if classifier.task.kind == "regression" else "probabilities"
+    shares = [member.share for member in classifier.members]
+    mean = "the mean" if math.isclose(min(shares), max(shares)) else "a weighted mean"
+    if is_auto:
         yield [
-            *method,
-            " for the effective number of examples",
-            references.EFFECTIVE_SIZE,
-            f", which follows from a cluster-robust variance with the {record.unit} as the unit",
-            references.CLUSTER_VARIANCE,
-            ".",
+            f"{name} was an ensemble that took {mean} of the {outputs} of {len(recipes)} trials, "
+            "which greedy forward selection",
+            references.ENSEMBLE_SELECTION,
+            " chose by the squared error of the dev predictions.",
         ]
+    else:
+        yield (
+            f"{name} was an ensemble that took {mean} of the {outputs} of the {len(recipes)} best "
+            "trials."
+        )
+    said: list[Text | str] = []
+    for number, recipe in enumerate(recipes, 1):
+        introduction, *details = model_sentences(recipe, classifier, f"Member {number}")
+        yield introduction
+        if details == said:
+            yield "Its input and training were the same."
+        else:
+            yield from details
+        said = details
+
+
+def _fitted_on_dev(classifier: Classifier) -> Iterator[str]:
+    """What turns the model's outputs into its answers."""
+    task = classifier.task
+    wanted = classifier.record.study.get("threshold") or {}
+    goal = next((f"a {name} of {share:g}" for name, share in wanted.items() if share), None)
+    if isinstance(task, Classification):
+        yield "The probabilities were calibrated by temperature scaling on the dev predictions."
+        if task.threshold is not None:
+            yield (
+                f"The answer was {task.names[task.positive_class]} from a probability of "
+                f"{task.threshold:.3f} upwards, a threshold that was chosen on the dev "
+                f"predictions for {goal}."
+            )
+    elif isinstance(task, Multilabel):
+        yield (
+            "Each label's probability was calibrated by Platt's method, and its threshold was "
+            f"chosen for {goal or 'the best F1'}, both on the dev predictions."
+        )
+    else:
+        if any(member.calibration is not None for member in classifier.members):
+            yield "The outputs were rescaled by a straight line, fitted on the dev predictions."
+        yield (
+            "Each prediction's 90% interval came from the 5th and 95th percentiles of the errors "
+            "of the dev predictions."
+        )

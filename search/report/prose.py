@@ -1,6 +1,6 @@
 """Running text with citations, for a page or for a LaTeX paper."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from eartune.search.report.references import Reference
 
 Text = list[str | Reference]
 """Pieces of text that carry their own spaces, with a reference wherever it is cited."""
+Sentences = Iterator[Text | str]
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,11 @@ def listed(words: Iterable[object], conjunction: str = "and") -> str:
 def counted(number: int, noun: str) -> str:
     """The number with the noun in its singular or plural."""
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def score_text(score: float) -> str:
+    """A score to three places, or a word for one that is NaN."""
+    return "undefined" if np.isnan(score) else f"{score:.3f}"
 
 
 def rounded(number: float) -> str:

@@ -197,3 +197,38 @@ CLUSTER_VARIANCE = Reference(
     "169–181",
     volume="28",
 )
+DELONG = Reference(
+    "delong1988areas",
+    "DeLong, E. R. and DeLong, D. M. and Clarke-Pearson, D. L.",
+    1988,
+    "Comparing the areas under two or more correlated receiver operating characteristic curves: a "
+    "nonparametric approach",
+    "Biometrics",
+    "837–845",
+    volume="44",
+)
+CONCORDANCE = Reference(
+    "lin1989concordance",
+    "Lin, L. I.",
+    1989,
+    "A concordance correlation coefficient to evaluate reproducibility",
+    "Biometrics",
+    "255–268",
+    volume="45",
+)
+ENSEMBLE_SELECTION = Reference(
+    "caruana2004ensemble",
+    "Caruana, R. and Niculescu-Mizil, A. and Crew, G. and Ksikes, A.",
+    2004,
+    "Ensemble selection from libraries of models",
+    "Proceedings of the 21st International Conference on Machine Learning",
+)
+PARSELMOUTH = Reference(
+    "jadoul2018parselmouth",
+    "Jadoul, Y. and Thompson, B. and de Boer, B.",
+    2018,
+    "Introducing Parselmouth: a Python interface to Praat",
+    "Journal of Phonetics",
+    "1–15",
+    volume="71",
+)

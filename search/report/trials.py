@@ -67,27 +67,7 @@ def _history(trials: Sequence[Trial], metric: str) -> list[Block]:
 def _progress(trials: Sequence[Trial], places: Mapping[int, float]) -> tuple[Figure, Axes]:
     """Each trial's score at its place on the horizontal axis, under the best score so far."""
     figure, axes = figures.new_figure(height=2.6)
-    order = ranked(list(trials))
-    for family in sorted({trial.params["model"] for trial in order}):
-        scored = [trial for trial in order if trial.params["model"] == family]
-        axes.scatter(
-            [places[trial.number] for trial in scored],
-            np.array([trial.dev for trial in scored]),
-            label=shortened(family, 14),
-            **figures.dot_style(len(order)),
-        )
-    if order:
-        ranks = sorted(range(len(order)), key=lambda rank: places[order[rank].number])
-        steps = [places[order[rank].number] for rank in ranks]
-        best = [order[rank].dev for rank in accumulate(ranks, min)]
-        axes.step(
-            [*steps, max(places.values())],
-            np.array([*best, best[-1]]),
-            where="post",
-            color=INK,
-            linewidth=0.9,
-            label="best so far",
-        )
+    draw_scores(axes, ranked(list(trials)), places, "best so far")
     for state, marker in UNSCORED_MARKERS.items():
         unscored = [places[trial.number] for trial in trials if trial.state == state]
         if unscored:
@@ -95,6 +75,33 @@ def _progress(trials: Sequence[Trial], places: Mapping[int, float]) -> tuple[Fig
     axes.set_ymargin(0.12)
     figures.legend(axes)
     return figure, axes
+
+
+def draw_scores(
+    axes: Axes, best_first: Sequence[Trial], places: Mapping[int, float], line_label: str
+) -> None:
+    """Each complete trial as a dot at its place, and a line of the best score up to each place."""
+    if not best_first:
+        return
+    for family in sorted({trial.params["model"] for trial in best_first}):
+        scored = [trial for trial in best_first if trial.params["model"] == family]
+        axes.scatter(
+            [places[trial.number] for trial in scored],
+            np.array([trial.dev for trial in scored]),
+            label=shortened(family, 14),
+            **figures.dot_style(len(best_first)),
+        )
+    ranks = sorted(range(len(best_first)), key=lambda rank: places[best_first[rank].number])
+    steps = [places[best_first[rank].number] for rank in ranks]
+    best = [best_first[rank].dev for rank in accumulate(ranks, min)]
+    axes.step(
+        [*steps, max(places.values())],
+        np.array([*best, best[-1]]),
+        where="post",
+        color=INK,
+        linewidth=0.9,
+        label=line_label,
+    )
 
 
 def _table(trials: Sequence[Trial], metric: str) -> Table:

@@ -21,7 +21,8 @@ from eartune.models.outcome import Scores
 from eartune.models.pruning import Point
 from eartune.search.commands.report import study_page
 from eartune.search.engine.trial_store import Trial, find_study
-from eartune.search.report import predictions
+from eartune.search.report.audio import playable
+from eartune.search.report.class_results import calibration_error, reliability
 from eartune.search.report.importance import importances
 from eartune.search.report.page import Facts, Page, Plot, Table
 from eartune.search.report.trials import search_sections
@@ -116,11 +117,12 @@ def test_overlaps_are_reported_by_dialogue_with_words_and_audio(tmp_path, home):
     study = eartune.Study(task="kind", corpora={"calls": corpus}, features="ngrams", trials=1)
     eartune.run_study(study, home=home, workers=1)
     tables = blocks(page := page_of("study", home, by=["cue"]), Table)
-    facts = next(block for block in page.sections[4].blocks if isinstance(block, Facts)).values
+    (dev,) = (section for section in page.sections if section.title == "Dev results")
+    facts = next(block for block in dev.blocks if isinstance(block, Facts)).values
     assert len(tables["dev-by-dialogue"].frame) == int(facts["Dialogues"])
     errors = tables["dev-errors"]
     assert errors.frame["p(true)"].is_monotonic_increasing and errors.frame["text"].all()
-    played = re.findall(r'audio/mpeg;base64,([^"]+)', Page("", page.sections[4:5]).html())
+    played = re.findall(r'audio/mpeg;base64,([^"]+)', Page("", [dev]).html())
     assert [base64.b64decode(sound) for sound in played] == errors.audio != []
     assert not blocks(page_of("study", home, audio=False), Table)["dev-errors"].audio
 
@@ -132,7 +134,7 @@ def test_played_audio_is_the_clip_and_bounded(tmp_path):
     )
     clip = Clip(str(tmp_path / "long.wav"), start=5)
     assert len(read_clip(clip)[0]) == 55 * 8000
-    signal, rate = soundfile.read(io.BytesIO(mp3 := predictions.playable([clip])))
+    signal, rate = soundfile.read(io.BytesIO(mp3 := playable([clip])))
     assert len(mp3) < 60_000 and len(signal) / rate == pytest.approx(10, abs=0.2)
     assert abs(np.fft.rfft(signal[rate : 2 * rate])).argmax() == 900
 
@@ -140,9 +142,9 @@ def test_played_audio_is_the_clip_and_bounded(tmp_path):
 def test_the_calibration_error_matches_a_case_worked_out_on_paper():
     class Result:
         probabilities = np.array([[1, 0], [0.08, 0.92], [0.55, 0.45], [0.45, 0.55], [0.55, 0.45]])
-        hits = np.array([True, False, True, True, False])
+        truth = np.array([0, 0, 0, 1, 1])
 
-    error = predictions.calibration_error(predictions.reliability(Result))
+    error = calibration_error(reliability(Result))
     assert error == pytest.approx(2 / 5 * (0.96 - 0.5) + 3 / 5 * (2 / 3 - 0.55))
 
 
