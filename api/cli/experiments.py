@@ -17,16 +17,21 @@ from eartune.cli.console import (
 )
 
 KINDS = "cross-validate, cross-corpus, context, select-features or ablation."
-ROWS_SHOWN = 60
 
 
 def experiment(
     kind: Annotated[str, typer.Argument(metavar="KIND", help=KINDS)],
     study: StudyArgument,
     trials: Annotated[int | None, typer.Option(help="Trials of the search in each cell.")] = None,
-    folds: Annotated[int | None, typer.Option(help="Outer folds; by default up to ten.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Outer folds; by default those given, or up to ten.")] = None,
     all_speakers: Annotated[
-        bool | None, typer.Option("--all-speakers", help="Cross-validate the test part too.")
+        bool | None, typer.Option("--all-speakers", help="Score the speakers of every part.")
+    ] = None,
+    repeats: Annotated[
+        int | None, typer.Option(help="cross-validate: draws of the folds, for the spread.")
+    ] = None,
+    permutations: Annotated[
+        int | None, typer.Option(help="cross-validate: runs on shuffled labels, for a p-value.")
     ] = None,
     target: Annotated[str | None, typer.Option(help="The one corpus to score.")] = None,
     schemes: Annotated[str | None, typer.Option(help="Only these, with commas between.")] = None,
@@ -59,6 +64,8 @@ def experiment(
         trials=trials,
         folds=folds,
         all_speakers=all_speakers,
+        repeats=repeats,
+        permutations=permutations,
         target=target,
         schemes=schemes,
         mixup=mixup,
@@ -66,13 +73,11 @@ def experiment(
         step=step,
         tolerance=tolerance,
     )
-    rows = result.tables.get("best") or result.rows
-    if len(rows) > ROWS_SHOWN:
-        rows = result.tables.get("means", rows)
+    headers, rows = result.summary()
     finish(
         result.to_dict(),
         as_json,
-        table(list(rows[0]), (list(row.values()) for row in rows)),
+        table(headers, rows),
         *result.notes,
         f"The page, with every table and figure beside it: {result.report}",
     )

@@ -1,12 +1,14 @@
 """Running an experiment from start to end: lay out, extract, compute, write."""
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from eartune.data_io.errors import InputError, suggestion
 from eartune.search.engine.launches import only_one
+from eartune.search.executors.base import Workers
 from eartune.search.executors.extraction import finish
 from eartune.search.executors.workers import Scheduler, open_workers, warm_up
 from eartune.search.experiments.ablation import Ablation
@@ -17,21 +19,23 @@ from eartune.search.experiments.cross_corpus import CrossCorpus
 from eartune.search.experiments.cross_validation import CrossValidation
 from eartune.search.experiments.experiment import (
     Experiment,
-    Row,
     choices,
     predictions,
     warnings_of,
 )
 from eartune.search.experiments.options import options_of
+from eartune.search.experiments.result import ExperimentResult as ExperimentResult
 from eartune.search.experiments.selection import Selection
+from eartune.search.experiments.unlogged import Unlogged
 from eartune.search.experiments.writing import check_output, write_findings
 from eartune.search.messages.failures import explained
-from eartune.search.messages.progress import say
+from eartune.search.messages.progress import progress, say
 from eartune.search.report.page import Table
 from eartune.search.storage.home import Home, file_name
-from eartune.search.study.features import StudyExtraction
+from eartune.search.storage.journals import writing_ahead
+from eartune.search.study.features import CorpusFeatures, StudyExtraction
 from eartune.search.study.plan import StudyLike, digest, make_plan
-from eartune.search.tracking.runs import Tracker
+from eartune.search.tracking.runs import Measurement, Tracker
 
 KINDS: dict[str, type[Experiment]] = {
     "cross-validate": CrossValidation,
@@ -40,30 +44,6 @@ KINDS: dict[str, type[Experiment]] = {
     "select-features": Selection,
     "ablation": Ablation,
 }
-
-
-@dataclass(frozen=True, repr=False)
-class ExperimentResult:
-    """What an experiment found."""
-
-    kind: str
-    study: str
-    rows: list[Row]
-    """The result table; each row has `uar` and `macro_f1`."""
-    tables: dict[str, list[Row]]
-    """The other tables, by the names of their CSV files."""
-    notes: list[str]
-    report: Path
-    """The page; the CSV files and figures lie beside it."""
-    computed: int
-    """How many cells no earlier run had finished."""
-    seconds: float
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"report": str(self.report)}
-
-    def __repr__(self) -> str:
-        return f"ExperimentResult({self.kind!r}, {len(self.rows)} rows, {str(self.report)!r})"
 
 
 @explained()
@@ -89,7 +69,7 @@ def run_experiment(
         **settings: These override the study's `experiment` key, such as `folds=5`.
 
     Returns:
-        The rows of every table, and the path of the page.
+        The rows of every table, and the path of the page. `to_frame()` gives a DataFrame.
     """
     started = time.monotonic()
     kind = kind.strip().lower().replace("_", "-")
@@ -117,7 +97,8 @@ def run_experiment(
     ):
         computation = Computation(plan, identity, keys)
         say(f"{len(computation.missing)} of {len(set(keys.values()))} cells are to be computed.")
-        if computation.missing:
+        has_work = bool(computation.missing or options.permutations)
+        if has_work:
             # The workers extract and import while this process imports MLflow.
             extraction.start(pool.executor)
             for _ in range(pool.count()):
@@ -126,9 +107,14 @@ def run_experiment(
         with tracker.closing():
             taken = options.model_dump(include=set(experiment.takes), exclude_none=True)
             tracker.log(tracker.run_id, params=taken, tags={"experiment": kind})
-            features = extraction.by_corpus(finish(extraction)) if computation.missing else []
-            results = computation.run(tracker, pool, features)
+            features = extraction.by_corpus(finish(extraction)) if has_work else []
+            with writing_ahead(plan.home), progress("Cells") as update:
+                results = computation.run(tracker, pool, features, update)
             findings = experiment.findings(results)
+            if isinstance(experiment, CrossValidation) and options.permutations:
+                chance = _permuted_scores(experiment, identity, pool, features)
+                _log_permuted_scores(tracker, experiment.metric, chance)
+                findings = experiment.with_chance(findings, chance)
             findings = replace(findings, notes=[*findings.notes, *warnings_of(results)])
             tables = [*findings.tables, choices(results)]
             main = Table("results", findings.rows, "Results")
@@ -140,6 +126,7 @@ def run_experiment(
     return ExperimentResult(
         kind,
         name,
+        plan.study.metric,
         findings.rows,
         {table.name: [dict(row) for row in table.rows] for table in tables},
         list(findings.notes),
@@ -147,3 +134,27 @@ def run_experiment(
         len(computation.missing),
         time.monotonic() - started,
     )
+
+
+def _permuted_scores(
+    experiment: CrossValidation, identity: str, pool: Workers, features: Sequence[CorpusFeatures]
+) -> list[dict[str, float]]:
+    """Each corpus's cross-validated score, for each permutation of the labels."""
+    scores = []
+    with progress("Permutations") as update:
+        for permuted in experiment.permutations():
+            store = CellStore(permuted.plan)
+            keys = {cell: store.key(cell) for cell in permuted.cells}
+            results = Computation(permuted.plan, identity, keys).run(Unlogged(), pool, features)
+            scores.append(permuted.pooled_scores(results))
+            update(len(scores), experiment.options.permutations)
+    return scores
+
+
+def _log_permuted_scores(tracker: Tracker, metric: str, scores: Sequence[dict[str, float]]) -> None:
+    measurements = [
+        Measurement(f"permuted_{metric}/{corpus}", score, number)
+        for number, by_corpus in enumerate(scores, 1)
+        for corpus, score in by_corpus.items()
+    ]
+    tracker.log(tracker.run_id, measurements)

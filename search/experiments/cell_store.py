@@ -21,7 +21,9 @@ from eartune.search.engine.trial_store import TrialStore
 from eartune.search.experiments.cells import Cell, CellResult
 from eartune.search.study.plan import Plan, digest
 
-STUDY_KEYS = {"metric", "trials", "time", "seed", "prune", "ensemble"}
+FORMAT = 2
+"""A cell of format 1 lacks its thresholds, and its predictions as deployed."""
+STUDY_KEYS = {"metric", "trials", "time", "seed", "prune", "ensemble", "threshold", "positive"}
 """The keys of a study that bear on a cell, apart from its data and its space."""
 
 
@@ -37,10 +39,11 @@ class CellStore:
         space = cell.space
         rows = [part for folds in cell.training.values() for fold in folds for part in fold]
         rows += cell.held.values()
-        rows += [plan.splits[index].train for index in cell.held if index not in cell.training]
+        rows += [part for folds in cell.adapting.values() for fold in folds for part in fold]
         settings = {
-            "study": plan.study.model_dump(include=STUDY_KEYS),
-            "classes": plan.classes,
+            "study": plan.study.model_dump(mode="json", include=STUDY_KEYS),
+            "task": [plan.task.kind, plan.classes],
+            "format": FORMAT,
             "columns": [sorted(plan.select or ()), plan.frontend.table],
             "copies": plan.copy_settings,
             "libraries": versions(),
@@ -102,8 +105,9 @@ class CellStore:
         return [self._content(corpus) for corpus in self._plan.corpora]
 
     def _content(self, corpus: Corpus) -> str:
-        columns = corpus.examples[["key", "label", "group", "clip_keys", "texts"]]
+        columns = corpus.examples[["key", "label", "group", "decision", "clip_keys", "texts"]]
         content = hashlib.sha256(f"{corpus.name}\0{columns.to_json()}".encode())
+        content.update(corpus.targets.to_numpy(np.float32).tobytes())
         for (rows,) in given_features(corpus, self._plan.frontend).values():
             content.update(rows.vectors(np.arange(len(rows))).tobytes())
         return content.hexdigest()

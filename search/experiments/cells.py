@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from eartune.data_io.corpus import Indices
 from eartune.models.evaluation.kinds import evaluation_of
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.search_data import SearchData
-from eartune.search.experiments.conclusions import Arrays, Conclude, HeldOut, Predict
+from eartune.models.tasks.kinds import restore_task
+from eartune.search.experiments.conclusions import Adapting, Arrays, Conclude, HeldOut, Predict
 from eartune.search.study.corpora import Folds
 from eartune.search.study.features import CorpusFeatures, training_set
 from eartune.search.study.plan import Plan
@@ -30,6 +32,9 @@ class Cell:
     target: str | None = None
     conclude: Conclude = field(default=Predict())
     """Its `repr` is part of the cell's identity."""
+    adapting: Mapping[int, Folds] = field(default_factory=dict)
+    """For each held corpus that it does not train on: rows to adapt to, without their labels, and
+    the held rows that are predicted after that. Every held row is in one such pair."""
 
     @property
     def name(self) -> str:
@@ -52,11 +57,12 @@ class Cell:
         """What the cell's winner is given, by corpus."""
         held_out = {}
         for index, rows in self.held.items():
-            is_seen = index in self.training
-            unlabelled = None if is_seen else features[index].clean.take(plan.splits[index].train)
-            held_out[plan.corpora[index].name] = HeldOut(
-                features[index].clean.take(rows), unlabelled
-            )
+            clean = features[index].clean
+            adapting = [
+                Adapting(clean.take(unlabelled), pd.Index(rows).get_indexer(pd.Index(predicted)))
+                for unlabelled, predicted in self.adapting.get(index, ())
+            ]
+            held_out[plan.corpora[index].name] = HeldOut(clean.take(rows), adapting)
         return held_out
 
 
@@ -70,6 +76,8 @@ class CellResult:
     seconds: float
     """Spent by its trials, on all workers together."""
     arrays: Arrays
+    tasks: dict[str, dict[str, Any]]
+    """For each corpus, the thresholds or intervals that were fitted on the cell's own speakers."""
     warning: str = ""
 
 
@@ -79,11 +87,16 @@ Results = Mapping[Cell, CellResult]
 def evaluation(
     plan: Plan, cell: Cell, result: CellResult, index: int, part: str = "held"
 ) -> Evaluation:
-    """A cell's predictions for one corpus's `held` or `dev` examples, beside their labels."""
+    """A cell's predictions for one corpus, beside its labels.
+
+    The `part` is `held` or `dev`. For an unseen corpus, `held` is predicted after adaptation, and
+    the part `deployed` has the same examples without it.
+    """
     corpus = plan.corpora[index]
-    if part == "held":
-        rows = cell.held[index]
-    else:
+    if part == "dev":
         rows = np.concatenate([dev for _, dev in cell.training[index]])
+    else:
+        rows = cell.held[index]
+    task = restore_task(plan.classes, result.tasks[corpus.name])
     predictions = result.arrays[f"{part}/{corpus.name}"]
-    return evaluation_of(plan.task, corpus.take(rows), predictions, metric=plan.study.metric)
+    return evaluation_of(task, corpus.take(rows), predictions, metric=plan.study.metric)

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from eartune.data_io.errors import EartuneError
+from eartune.features.extraction import Progress
+from eartune.models.adaptation import general_task
 from eartune.models.recipe import Recipe
+from eartune.models.tasks.kinds import task_settings
 from eartune.models.trial import trial_seed
 from eartune.search.engine.checkpoints import MemoryCheckpoints
 from eartune.search.engine.ensembles import Winner
@@ -19,8 +22,8 @@ from eartune.search.executors.base import WorkerLost, Workers
 from eartune.search.experiments.cell_store import CellStore
 from eartune.search.experiments.cells import Cell, CellResult, evaluation
 from eartune.search.experiments.conclusions import Conclusion, Predict, WinningTrial
-from eartune.search.messages.progress import progress, say
-from eartune.search.storage.journals import writing_ahead
+from eartune.search.experiments.unlogged import Unlogged
+from eartune.search.messages.progress import say
 from eartune.search.study.features import CorpusFeatures
 from eartune.search.study.plan import Plan, digest
 from eartune.search.tracking.runs import Measurement, Tracker
@@ -56,15 +59,17 @@ class Computation:
         self._earlier_runs: dict[str, Any] = {}
 
     def run(
-        self, tracker: Tracker, workers: Workers, features: Sequence[CorpusFeatures]
+        self,
+        tracker: Tracker,
+        workers: Workers,
+        features: Sequence[CorpusFeatures],
+        update: Progress = lambda done, total: None,
     ) -> dict[Cell, CellResult]:
         """Every cell's result. `features` are needed only if cells are `missing`."""
         self._earlier_runs = {run.data.tags["cell"]: run for run in tracker.children()}
         with (
             curve_folder(digest([str(self._plan.home.path), self._identity])) as logs,
-            writing_ahead(self._plan.home),
             open_writer() as writer,
-            progress("Cells") as update,
         ):
             self._log_stored_cells(tracker)
 
@@ -150,13 +155,15 @@ class Computation:
             except WorkerLost as error:
                 self._fail(search, str(error))
                 continue
-            result = _result(search, opened.winner, conclusion)
+            cell = self._cells[opened.key]
+            unseen = [self._plan.corpora[index].name for index in cell.adapting]
+            result = _result(search, opened.winner, conclusion, unseen)
             self._store.save_result(opened.key, result)
             self._results[opened.key] = result
             self._log_result(opened.tracker, opened.key)
             self._close(search)
-            name = self._cells[opened.key].name[:100]
-            say(f"Cell {name}: dev {result.dev:.3f} ({result.seconds:.1f} s)")
+            if not isinstance(opened.tracker, Unlogged):
+                say(f"Cell {cell.name[:100]}: dev {result.dev:.3f} ({result.seconds:.1f} s)")
 
     def _fail(self, search: Search, reason: str) -> None:
         opened = self._open[search]
@@ -183,29 +190,39 @@ class Computation:
                 self._log_result(self._cell_tracker(tracker, key), key)
 
     def _log_result(self, tracker: Tracker, key: str) -> None:
+        if isinstance(tracker, Unlogged):
+            return
         cell = self._cells[key]
         result = self._results[key]
         figures = {f"dev_{self._plan.study.metric}": result.dev, "seconds": result.seconds}
         for index in cell.held:
             scored = evaluation(self._plan, cell, result, index)
             suffix = f"_{scored.corpus.name}" if len(cell.held) > 1 else ""
-            figures |= {f"uar{suffix}": scored.uar, f"macro_f1{suffix}": scored.macro_f1}
+            figures |= {name + suffix: scored.scores[name] for name in scored.task.metrics}
+            if index in cell.adapting:
+                deployed = evaluation(self._plan, cell, result, index, "deployed")
+                figures[f"deployed_{deployed.metric}{suffix}"] = deployed.score
         tracker.log(
             tracker.run_id,
-            [Measurement(name, value) for name, value in figures.items()],
+            [Measurement(name, value) for name, value in figures.items() if math.isfinite(value)],
             params=cell.facts | result.params,
             tags={"model": result.params["model"], "state": "complete"},
         )
         tracker.end(tracker.run_id)
 
 
-def _result(search: Search, winner: Winner, conclusion: Conclusion) -> CellResult:
+def _result(search: Search, winner: Winner, conclusion: Conclusion, unseen: Sequence[str]) -> CellResult:
     dev = {f"dev/{corpus.name}": winner.clean_predictions(corpus) for corpus in search.data.corpora}
+    data = search.data
+    tasks = {corpus.name: winner.task(data, corpus) for corpus in data.corpora}
+    for name in unseen:
+        tasks[name] = general_task(data, list(winner.predictions.values()))
     warnings = [conclusion.warning, *(trial.warning for trial in winner.trials)]
     return CellResult(
         winner.trials[0].params,
         winner.dev,
         sum(trial.seconds for trial in search.trials),
         dev | conclusion.arrays,
+        {name: task_settings(task) for name, task in tasks.items()},
         next(filter(None, warnings), ""),
     )

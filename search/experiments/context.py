@@ -1,4 +1,4 @@
-"""`context`: cross-validated UAR against window length, for each scheme of mixup."""
+"""`context`: the cross-validated score against window length, for each scheme of mixup."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -73,7 +73,7 @@ class Context(Experiment):
             corpus = self.plan.corpora[index]
             cells = [cell for cell in self.cells if index in cell.held]
             curves: list[Row] = []
-            uars: dict[Point, list[float]] = {}
+            by_point: dict[Point, list[float]] = {}
             for first in range(0, len(cells), len(folds)):
                 # These are the folds of one scheme at one window.
                 point = cells[first : first + len(folds)]
@@ -83,16 +83,17 @@ class Context(Experiment):
                 curves.append(facts | scores(whole))
                 for cell, part in zip(point, parts, strict=True):
                     by_fold.append(cell.facts | scores(part))
-                uars[facts["scheme"], facts["window"]] = [part.uar for part in parts]
+                by_point[facts["scheme"], facts["window"]] = [part.score for part in parts]
             rows += curves
-            tests += [{"corpus": corpus.name} | test for test in t_tests(uars)]
+            tests += [{"corpus": corpus.name} | test for test in t_tests(by_point)]
             notes += fold_notes(self.plan, index, folds, whole)
-            caption = f"{corpus.name}: pooled UAR, with its 95% interval, for each mixup scheme."
-            plots.append(Plot(f"context-{self.stem(index)}", drawing.context(curves), caption))
+            caption = f"{corpus.name}: pooled {self.title} for each scheme, with its 95% interval."
+            figure = drawing.context(curves, self.axis)
+            plots.append(Plot(f"context-{self.stem(index)}", figure, caption))
         method = (
             "Leave-one-speaker-group-out cross-validation of each corpus, without mixup, with "
             "mixup within it, and with other corpora mixed in. Epochs are chosen on the scored "
-            "corpus's own training speakers. The t-tests pair the folds' UARs; they are two-sided "
+            "corpus's own training speakers. The t-tests pair the folds' scores; they are two-sided "
             "and not corrected for their number."
         )
         tables = [Table("t-tests", tests, "Paired t-tests"), Table("folds", by_fold, "Each fold")]
@@ -103,17 +104,18 @@ def _with_window(space: Space, window: float) -> Space:
     return with_domain(space, "window", lambda _: (window,))
 
 
-def t_tests(uars: Mapping[Point, Sequence[float]]) -> Iterator[Row]:
+def t_tests(by_point: Mapping[Point, Sequence[float]]) -> Iterator[Row]:
     """Between the schemes at each window, and between the windows of each scheme."""
-    for (other_scheme, other_window), (scheme, window) in combinations(uars, 2):
+    for (other_scheme, other_window), (scheme, window) in combinations(by_point, 2):
         if scheme == other_scheme or window == other_window:
-            gains = np.subtract(uars[scheme, window], uars[other_scheme, other_window])
+            gains = np.subtract(by_point[scheme, window], by_point[other_scheme, other_window])
+            gains = gains[~np.isnan(gains)]  # A fold of one class has no AUC, for example.
             yield {
                 "scheme": scheme,
                 "window": window,
                 "against_scheme": other_scheme,
                 "against_window": other_window,
-                "difference": float(gains.mean()),
+                "difference": float(gains.mean()) if len(gains) else None,
             } | _paired(gains.tolist())
 
 
@@ -121,7 +123,7 @@ def _paired(gains: Sequence[float]) -> Row:
     """Where every fold gains the same, there is no spread to judge the gain by."""
     from scipy.stats import ttest_1samp
 
-    if np.ptp(gains) < 1e-12:
+    if not gains or np.ptp(gains) < 1e-12:
         return {"t": None, "p": None}
     test = ttest_1samp(gains, 0)
     return {"t": float(test.statistic), "p": float(test.pvalue)}

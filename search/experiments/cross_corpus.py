@@ -1,32 +1,40 @@
-"""`cross-corpus`: train on one corpus, on all but one, or on all, and score every test part."""
+"""`cross-corpus`: train on one corpus, on all but one, or on all, and score every corpus."""
 
-from collections.abc import Iterator
-from statistics import fmean
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
 
 from eartune.data_io.errors import InputError
+from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments import drawing
 from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.conclusions import Predict
 from eartune.search.experiments.experiment import (
     Experiment,
     Findings,
     Row,
     among,
+    can_mix,
     notes_on,
     scores,
     with_mixup,
+    without_nan,
 )
-from eartune.search.experiments.folding import require_test_parts
+from eartune.search.experiments.folding import labelled_test, outer_folds, require_test_parts
 from eartune.search.report.page import Plot, Table
+from eartune.search.study.corpora import Folds
+from eartune.search.study.space import Space
 
 SCHEMES = {
-    "inverse-loco": "Inverse LOCO: test UAR after training on one corpus, which is framed.",
-    "loco": "LOCO: test UAR after training on all corpora but one, which is framed.",
-    "all": "Test UAR after training on all corpora.",
+    "inverse-loco": "Inverse LOCO: {} after training on one corpus, which is framed.",
+    "loco": "LOCO: {} after training on all corpora but one, which is framed.",
+    "all": "{} after training on all corpora.",
 }
 
 
 class CrossCorpus(Experiment):
-    takes = ("trials", "schemes", "mixup")
+    takes = ("trials", "schemes", "mixup", "all_speakers")
 
     def lay_out(self) -> Iterator[Cell]:
         plan = self.plan
@@ -42,14 +50,32 @@ class CrossCorpus(Experiment):
             },
             "all": {"all": indices},
         }
-        tests = {index: plan.splits[index].test for index in indices}
-        mixups = (False, True) if self.options.mixup is None else (self.options.mixup,)
+        when_unseen = {index: self._adapting(index) for index in indices}
+        conclude = Predict(refit=plan.study.refit)
         for scheme in among("scheme", self.options.schemes, list(SCHEMES)):
-            for mixup in mixups:
-                space = with_mixup(plan.space, mixup)
+            for mixup, space in self._spaces().items():
                 for train, seen in training_corpora[scheme].items():
                     facts = {"scheme": scheme, "mixup": mixup, "train": train}
-                    yield Cell(facts, space, {index: plan.folds[index] for index in seen}, tests)
+                    training = {index: plan.folds[index] for index in seen}
+                    adapting = {index: when_unseen[index] for index in indices if index not in seen}
+                    held = {index: labelled_test(plan, index) for index in indices}
+                    for index, folds in adapting.items():
+                        held[index] = np.concatenate([scored for _, scored in folds])
+                    yield Cell(facts, space, training, held, None, conclude, adapting)
+
+    def _spaces(self) -> dict[bool, Space]:
+        """The space without mixup and with it, unless only one is asked for or possible."""
+        space = self.plan.space
+        mixups = [False, True] if can_mix(space) else [False]
+        if self.options.mixup is not None:
+            mixups = [self.options.mixup]
+        return {mixup: with_mixup(space, mixup) for mixup in mixups}
+
+    def _adapting(self, index: int) -> Folds:
+        """For a corpus that is unseen, the rows to adapt to and the rows to score after that."""
+        if self.options.all_speakers:
+            return outer_folds(self.plan, [index], self.options)[0]
+        return [(self.plan.splits[index].train, labelled_test(self.plan, index))]
 
     def findings(self, results: Results) -> Findings:
         rows: list[Row] = []
@@ -57,29 +83,68 @@ class CrossCorpus(Experiment):
         for cell in self.cells:
             for index, name in enumerate(self.names):
                 scored = evaluation(self.plan, cell, results[cell], index)
+                deployed = None
+                if index in cell.adapting:
+                    deployed = evaluation(self.plan, cell, results[cell], index, "deployed")
                 place = {"test": name, "seen": index in cell.training}
-                rows.append(cell.facts | place | scores(scored))
-                if cell is self.cells[0]:
-                    notes += notes_on(self.plan, index, scored)
+                rows.append(cell.facts | place | scores(scored) | self._unseen(deployed, scored))
+                notes += notes_on(self.plan, index, scored)
+        spaces = self._spaces()
+        if True in spaces and (unmixed := self.plan.space.features.keys() - spaces[True].features):
+            notes.append(f"The cells with mixup leave out {', '.join(sorted(unmixed))}, which has none.")
+        tables = [Table("means", self._means(rows, list(scored.scores)), "Means")]
+        return Findings(rows, self._method(), self._plots(rows), tables, list(dict.fromkeys(notes)))
+
+    def _unseen(self, deployed: Evaluation | None, adapted: Evaluation) -> Row:
+        """The columns that are filled only for a corpus that training left out."""
+        name = f"deployed_{self.metric}"
+        columns = [name, f"{name}_low", f"{name}_high", f"adapted_{self.metric}"]
+        if deployed is None:
+            return dict.fromkeys(columns)
+        low, high = deployed.score_ci or (None, None)
+        figures = [deployed.score, low, high, adapted.score]
+        return without_nan(dict(zip(columns, figures, strict=True)))
+
+    def _means(self, rows: Sequence[Row], metrics: Sequence[str]) -> list[Row]:
+        columns = [*metrics, f"deployed_{self.metric}", f"adapted_{self.metric}"]
+        table = pd.DataFrame(rows).astype(dict.fromkeys(columns, float))
+        groups = table.groupby(["scheme", "seen", "mixup"], sort=False)
+        means = pd.concat([groups.size().rename("cells"), groups[columns].mean()], axis="columns")
+        return list(map(without_nan, means.reset_index().to_dict("records")))
+
+    def _plots(self, rows: Sequence[Row]) -> list[Plot]:
         plots = []
         for scheme, caption in SCHEMES.items():
-            if rows_of_scheme := [row for row in rows if row["scheme"] == scheme]:
-                figure = drawing.matrix(rows_of_scheme, frame_seen=scheme == "inverse-loco")
-                plots.append(Plot(scheme, figure, caption))
-        method = (
+            adapted = [row for row in rows if row["scheme"] == scheme]
+            matrices = {scheme: (adapted, "")}
+            if not all(row["seen"] for row in adapted):
+                deployed = [
+                    row if row["seen"] else row | {self.metric: row[f"deployed_{self.metric}"]}
+                    for row in adapted
+                ]
+                matrices = {
+                    scheme: (adapted, " Unseen corpora are adapted to."),
+                    f"{scheme}-deployed": (deployed, " Unseen corpora are scored as deployed."),
+                }
+            for name, (cells, remark) in matrices.items():
+                if cells:
+                    figure = drawing.matrix(cells, self.axis, frame_seen=scheme == "inverse-loco")
+                    plots.append(Plot(name, figure, caption.format(self.title) + remark))
+        return plots
+
+    def _method(self) -> str:
+        if self.options.all_speakers:
+            unseen = (
+                "An unseen corpus is scored whole, each group of its speakers after adapting to "
+                "the unlabelled examples of its other speakers."
+            )
+        else:
+            unseen = (
+                "An unseen corpus is scored on its test part, after adapting to its training part "
+                "without the labels."
+            )
+        return (
             "Each model is chosen on the training corpora's train and dev parts, and scored on "
-            "every corpus's test part. An unseen corpus is normalised on its own training part, "
-            "without its labels."
+            f"their test parts. {unseen} It is also scored as deployed, with nothing but the "
+            "training corpora's statistics."
         )
-        return Findings(rows, method, plots, [Table("means", _means(rows), "Means")], notes)
-
-
-def _means(rows: list[Row]) -> list[Row]:
-    alike: dict[tuple[str, bool, bool], list[Row]] = {}
-    for row in rows:
-        alike.setdefault((row["scheme"], row["seen"], row["mixup"]), []).append(row)
-    return [
-        {"scheme": scheme, "seen": seen, "mixup": mixup, "cells": len(group)}
-        | {metric: fmean(row[metric] for row in group) for metric in ("uar", "macro_f1")}
-        for (scheme, seen, mixup), group in alike.items()
-    ]

@@ -14,8 +14,8 @@ from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.evaluation.predictions import prediction_table
 from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.drawing import Axis, Row
 from eartune.search.experiments.options import Options
 from eartune.search.report.page import Plot, Table
 from eartune.search.storage.home import file_name
@@ -24,7 +24,6 @@ from eartune.search.study.plan import Plan
 from eartune.search.study.space import Space
 
 PAPER_MIXUP_K = 2
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,9 @@ class Experiment(ABC):
         self.plan = plan
         self.options = options
         self.names = [corpus.name for corpus in plan.corpora]
+        self.metric = plan.study.metric
+        self.title = plan.task.metrics[self.metric].title
+        self.axis = Axis(self.metric, self.title)
         self.cells = list(self.lay_out())
         for cell in self.cells:
             guard_folds(plan.corpora, plan.splits, cell.training, cell.held)
@@ -92,15 +94,13 @@ def among(what: str, asked: Sequence[str], known: Sequence[str]) -> list[str]:
 
 
 def scores(scored: Evaluation) -> Row:
-    """The columns that every result table has."""
-    low, high = scored.uar_ci or (None, None)
-    return {
-        "n": scored.n,
-        "uar": scored.uar,
-        "uar_low": low,
-        "uar_high": high,
-        "macro_f1": scored.macro_f1,
-    }
+    """The columns that every result table has: the counts, and each score with its limits."""
+    return without_nan(scored.to_row())
+
+
+def without_nan(row: Mapping[Any, Any]) -> Row:
+    """The row with None for each undefined figure, since JSON has no NaN."""
+    return {name: None if pd.isna(value) else value for name, value in row.items()}
 
 
 def notes_on(plan: Plan, index: int, scored: Evaluation, part: str = "") -> list[str]:
@@ -122,7 +122,11 @@ def predictions(plan: Plan, results: Results) -> pd.DataFrame:
     tables = []
     for cell, result in results.items():
         for index in cell.held:
-            table = prediction_table(evaluation(plan, cell, result, index))
+            table = evaluation(plan, cell, result, index).prediction_table()
+            if index in cell.adapting:
+                deployed = evaluation(plan, cell, result, index, "deployed")
+                answers = deployed.task.answers(deployed.predictions)
+                table = table.join(answers.add_prefix("deployed_"), rsuffix="_")
             place = cell.facts | {"corpus": plan.corpora[index].name}
             table = table.rename(columns={name: f"p({name})" for name in place})
             tables.append(pd.DataFrame(place, index=table.index).join(table))
@@ -136,21 +140,37 @@ def warnings_of(results: Results) -> list[str]:
 
 
 def with_domain(space: Space, name: str, change: Callable[[Domain], Domain]) -> Space:
-    """The space, with one parameter's domain changed in every family."""
-    stated: dict[str, Mapping[str, Domain]] = {}
-    for model, given in space.stated.items():
-        if name not in (domains := space.domains(model)):
-            raise InputError(f"this experiment varies `{name}`, which is no parameter of {model}")
-        stated[model] = {**given, name: change(domains[name])}
-    return replace(space, stated=stated)
+    """The space with one parameter's domain changed, and only the families that have it."""
+    models = [model for model in space.features if name in space.domains(model)]
+    if not models:
+        families = " or ".join(space.features)
+        raise InputError(f"this experiment varies `{name}`, which is no parameter of {families}")
+    stated: dict[str, Mapping[str, Domain]] = {
+        model: {**space.stated[model], name: change(space.domains(model)[name])} for model in models
+    }
+    features = {model: space.features[model] for model in models}
+    return replace(space, features=features, stated=stated)
+
+
+def can_mix(space: Space) -> bool:
+    """Whether any of the space's families can train with mixup."""
+    return any("mixup_k" in space.domains(model) for model in space.features)
 
 
 def with_mixup(space: Space, mixup: bool) -> Space:
-    """With mixup, `mixup_k` keeps its values above 0; if it has none, it takes the paper's."""
+    """With mixup, `mixup_k` keeps its values above 0; if it has none, it takes the paper's.
+
+    A family that has no mixup, such as `ridge`, is searched only in the space without it.
+    """
 
     def positive(domain: Domain) -> Domain:
         if isinstance(domain, Range):
             return replace(domain, low=max(domain.low, 1))
         return tuple(k for k in domain if k) or (PAPER_MIXUP_K,)
 
-    return with_domain(space, "mixup_k", positive if mixup else lambda _: (0,))
+    if mixup:
+        return with_domain(space, "mixup_k", positive)
+    if not can_mix(space):
+        return space
+    unmixed = with_domain(space, "mixup_k", lambda _: (0,))
+    return replace(space, stated={**space.stated, **unmixed.stated})

@@ -6,7 +6,7 @@ import numpy as np
 
 from eartune.data_io.corpus import Corpus, Indices
 from eartune.data_io.errors import InputError
-from eartune.data_io.splits.folds import grouped_folds, hold_out, most_folds
+from eartune.data_io.splits.folds import given_fold_count, grouped_folds, hold_out, most_folds
 from eartune.models.evaluation.kinds import pooled_evaluation
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.options import Options
@@ -20,14 +20,21 @@ def pool(plan: Plan, index: int, options: Options) -> Indices:
     """The rows that are cross-validated."""
     split = plan.splits[index]
     if options.all_speakers:
-        return np.concatenate([split.train_and_dev, split.test])
+        return np.concatenate([split.train_and_dev, labelled_test(plan, index)])
     return split.train_and_dev
 
 
-def outer_folds(plan: Plan, indices: Sequence[int], options: Options) -> list[Folds]:
+def labelled_test(plan: Plan, index: int) -> Indices:
+    """The rows of a corpus's test part that can be scored."""
+    rows = plan.splits[index].test
+    return rows[plan.corpora[index].is_labelled[rows]]
+
+
+def outer_folds(plan: Plan, indices: Sequence[int], options: Options, seed: int = 0) -> list[Folds]:
     """The same number of folds for each of these corpora, drawn together."""
     pools = [plan.splits[index].grouping.take(pool(plan, index, options)) for index in indices]
-    return list(grouped_folds(pools, options.folds or most_folds(pools, MOST_FOLDS)))
+    count = options.folds or given_fold_count(pools) or most_folds(pools, MOST_FOLDS)
+    return list(grouped_folds(pools, count, seed))
 
 
 def inner_folds(
@@ -54,10 +61,10 @@ def inner_folds(
 
 def require_test_parts(plan: Plan, indices: Iterable[int]) -> None:
     """Refuse an experiment that is scored on test parts, if one of these corpora has none."""
-    names = [plan.corpora[index].name for index in indices if not len(plan.splits[index].test)]
+    names = [plan.corpora[index].name for index in indices if not len(labelled_test(plan, index))]
     if names:
         raise InputError(
-            f"this experiment is scored on test parts, but there is none in {', '.join(names)}; "
+            f"this experiment is scored on test parts, but there is no labelled one in {', '.join(names)}; "
             "list `test` speakers for the corpus, or run cross-validate, which needs none"
         )
 
@@ -93,4 +100,6 @@ def missing_classes(plan: Plan, index: int, folds: Folds) -> Iterator[str]:
 def fold_notes(plan: Plan, index: int, folds: Folds, whole: Evaluation) -> list[str]:
     """What a reader should know of a corpus's folds, and of their pooled evaluation."""
     notes = [f"{whole.corpus.name}: {note}" for note in whole.notes]
-    return [*notes, *missing_classes(plan, index, folds)]
+    if plan.task.kind == "classification":
+        notes += missing_classes(plan, index, folds)
+    return notes

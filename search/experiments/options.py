@@ -9,6 +9,8 @@ from eartune.data_io.errors import raise_problems, suggestion
 from eartune.search.study.settings import MAX_TRIALS, Problems, complaint, key_name, plain
 
 PAPER_WINDOWS = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+MOST_REPEATS = 1000
+MOST_PERMUTATIONS = 100_000
 
 
 def _listed(value: Any) -> Any:
@@ -34,6 +36,8 @@ class Options(BaseModel):
     trials: int | None = Field(None, ge=1, le=MAX_TRIALS)
     folds: int | None = Field(None, ge=2)
     all_speakers: bool = False
+    repeats: int = Field(1, ge=1, le=MOST_REPEATS)
+    permutations: int = Field(0, ge=0, le=MOST_PERMUTATIONS)
     target: str | None = None
     schemes: Annotated[list[str], BeforeValidator(_listed)] = []
     mixup: Annotated[bool | None, BeforeValidator(plain)] = None

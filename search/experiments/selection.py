@@ -80,12 +80,14 @@ class Selection(Experiment):
                 | scores(replace(whole, predictions=predicted))
                 for size, predicted in zip(sizes, curves, strict=True)
             ]
-            metric = [row[self.plan.study.metric] for row in curve]
-            chosen = curve[before_lasting_loss(metric, self.options.tolerance)]
+            merit = self.plan.task.metrics[self.metric].merit
+            merits = [merit(score) for score in self.axis.values(curve)]
+            chosen = curve[before_lasting_loss(merits, self.options.tolerance)]
             ranked = results[final].arrays["ranking"][: chosen["features"]]
             kept[index] = list(dict.fromkeys(ranked.tolist()))
             rows += curve
-            best.append(chosen | {"uar_with_all": curve[0]["uar"], "file": self._file([index])})
+            with_all = {f"{self.metric}_with_all": curve[0][self.metric]}
+            best.append(chosen | with_all | {"file": self._file([index])})
             notes += fold_notes(self.plan, index, folds, whole)
         method = (
             "Recursive elimination by linear-SVM weight inside each leave-one-speaker-group-out "
@@ -93,8 +95,8 @@ class Selection(Experiment):
             f"{self.options.tolerance:g} of its curve's peak, ranked on all of train and dev. That "
             "point is chosen on the curve, so its score is a little high: test the set in a study."
         )
-        caption = "Pooled UAR, with its 95% interval, as features are dropped."
-        plots = [Plot("elimination", drawing.elimination(rows, best), caption)]
+        caption = f"Pooled {self.title}, with its 95% interval, as features are dropped."
+        plots = [Plot("elimination", drawing.elimination(rows, best, self.axis), caption)]
         tables = [Table("best", best, "Each corpus's best set"), *self._sets(kept)]
         return Findings(rows, method, plots, tables, notes)
 
@@ -130,4 +132,5 @@ def before_lasting_loss(curve: Sequence[float], tolerance: float) -> int:
     >>> before_lasting_loss([0.80, 0.82, 0.75, 0.815, 0.79, 0.60], 0.01)
     3
     """
-    return max(place for place, score in enumerate(curve) if score >= max(curve) - tolerance)
+    least = np.nanmax(curve) - tolerance
+    return max((place for place, score in enumerate(curve) if score >= least), default=0)
