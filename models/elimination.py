@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from eartune.data_io.corpus import Floats, Indices
 from eartune.models.gram import MOST_EXAMPLES
-from eartune.models.svm_solvers import Objective, solve_dual, solve_primal, weights_by_class
+from eartune.models.svm import AnyObjective
 
 Doubles = npt.NDArray[np.float64]
 
@@ -19,13 +19,13 @@ class Stage(NamedTuple):
     columns: Indices
     """Those features, the heaviest first."""
     weights: Doubles
-    """Columns × classes."""
+    """Columns × outputs."""
     bias: Floats
     warning: str = ""
     """Anything that the user should know, such as that the solver did not converge."""
 
     def decide(self, vectors: Floats) -> Doubles:
-        """Each class's decision value for vectors that still have all the features."""
+        """Each output's decision value for vectors that still have all the features."""
         return vectors[:, self.columns] @ self.weights + self.bias
 
 
@@ -41,36 +41,25 @@ def shrinking_sizes(features: int, step: float) -> list[int]:
     return sizes
 
 
-def eliminate(
-    vectors: Floats,
-    labels: Indices,
-    sizes: Sequence[int],
-    *,
-    cost: float,
-    classes: int,
-    importance: Floats | None = None,
-) -> Iterator[Stage]:
+def eliminate(vectors: Floats, objective: AnyObjective, sizes: Sequence[int]) -> Iterator[Stage]:
     """A stage for each of the falling `sizes`, the first of which is the number of features.
 
-    A feature counts by its squared weights, summed over the classes. The examples' inner products
+    A feature counts by its squared weights, summed over the outputs. The examples' inner products
     are worked out once, and each step only subtracts those of the features that it drops.
     """
-    if importance is None:
-        importance = np.ones(len(labels), np.float32)
-    objective = Objective(weights_by_class(labels, importance, classes), cost, "hinge")
     columns = np.arange(vectors.shape[1])
     # In single precision, the subtractions would leave the last features' products to rounding.
     features = vectors.T.astype(np.float64, order="C")
-    products = features.T @ features if len(labels) <= MOST_EXAMPLES else None
+    products = features.T @ features if len(vectors) <= MOST_EXAMPLES else None
     for size in sizes:
         dropped = features[columns[size:]]
         columns = columns[:size]
         if products is None:
-            machines = solve_primal(features[columns].T, objective)
+            machines = objective.solve_on_features(features[columns].T)
             weights = machines.coefficients.astype(np.float64)
         else:
             products -= dropped.T @ dropped
-            machines = solve_dual(products, objective)
+            machines = objective.solve_on_kernel(products)
             weights = features[columns] @ machines.coefficients
         order = np.lexsort((columns, -np.square(weights).sum(1)))
         columns = columns[order]

@@ -56,7 +56,7 @@ class Svm(Family):
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
-        mixing, objective = _training_problem(data, params, np.random.default_rng(seed))
+        mixing, objective = training_problem(data, params, np.random.default_rng(seed))
         features = cast(int, data.train[0].shape[0])
         is_wide = mixing.shape[1] <= min(features, MOST_EXAMPLES)
         if params["kernel"] == "rbf":
@@ -86,7 +86,7 @@ class Svm(Family):
         return predict
 
 
-def _training_problem(
+def training_problem(
     data: TrainingData, params: Params, rng: np.random.Generator
 ) -> tuple[Any, AnyObjective]:
     """The real examples, with any that mixup adds.

@@ -9,9 +9,14 @@ from sklearn.svm import SVC
 
 import eartune
 from eartune.models import elimination
+from eartune.models.svm_solvers import Objective
 from eartune.search.experiments.selection import before_lasting_loss
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan
+
+
+def hinge(labels, cost):
+    return Objective(np.eye(labels.max() + 1, dtype=np.float32)[labels], cost, "hinge")
 
 
 @settings(max_examples=5)
@@ -19,12 +24,12 @@ from eartune.search.study.plan import make_plan
 def test_features_go_in_the_order_of_scikit_learn_s_rfe(seed, classes):
     vectors = np.random.default_rng(seed).normal(size=(30, 41)).astype(np.float32)
     labels, sizes = np.arange(30) % classes, range(41, 0, -8)
-    stages = list(elimination.eliminate(vectors, labels, sizes, cost=0.05, classes=classes))
+    stages = list(elimination.eliminate(vectors, hinge(labels, 0.05), sizes))
     theirs = RFE(
         OneVsRestClassifier(SVC(kernel="linear", C=0.05)),
         n_features_to_select=1,
         step=8,
-        importance_getter=lambda model: np.vstack([own.coef_ for own in model.estimators_]),
+        importance_getter=lambda model: np.vstack([machine.coef_ for machine in model.estimators_]),
     ).fit(vectors, labels)
     order = elimination.ranking([stage.columns for stage in stages])
     assert theirs.ranking_[order].tolist() == sorted(theirs.ranking_)
@@ -33,7 +38,7 @@ def test_features_go_in_the_order_of_scikit_learn_s_rfe(seed, classes):
 def test_too_many_examples_for_a_gram_matrix_still_find_the_telling_feature():
     vectors = np.random.default_rng(0).normal(size=(elimination.MOST_EXAMPLES + 1, 6))
     labels = (vectors[:, 4] > 0).astype(int)
-    *_, last = elimination.eliminate(vectors, labels, [6, 3, 1], cost=1, classes=2)
+    *_, last = elimination.eliminate(vectors, hinge(labels, 1), [6, 3, 1])
     assert last.columns.tolist() == [4]
     assert (last.decide(vectors).argmax(1) == labels).mean() > 0.98
 
