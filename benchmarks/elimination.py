@@ -24,6 +24,7 @@ from eartune.data_io.splits.folds import grouped_folds
 from eartune.features.preprocessing import Preprocessor
 from eartune.models.elimination import eliminate, ranking
 from eartune.models.scores import score
+from eartune.models.svm_solvers import Objective
 from eartune.search.executors.extraction import features_of
 from eartune.search.storage.home import Home
 from eartune.search.study.plan import make_plan
@@ -56,17 +57,18 @@ def main() -> None:
     labels = np.searchsorted(plan.classes, corpus.examples["label"])
     (folds,) = grouped_folds([plan.splits[0].grouping], 10)
     sizes = [*range(vectors.shape[1], 1, -args.step), 1]
-    svm = {"cost": args.cost, "classes": len(plan.classes)}
+    ideal = np.eye(len(plan.classes), dtype=np.float32)[labels]
     print(f"{len(vectors)} examples, {len(sizes)} sizes from {sizes[0]} features")
 
     seconds: dict[str, float] = {}
     with timed("Eartune", seconds):
         curves, orders = [], []
         for train, held in folds:
-            stages = list(eliminate(vectors[train], labels[train], sizes, **svm))
+            stages = list(eliminate(vectors[train], Objective(ideal[train], args.cost, "hinge"), sizes))
             curves.append([score("uar", labels[held], at.decide(vectors[held])) for at in stages])
             orders.append(ranking([stage.columns for stage in stages]))
-        final = ranking([stage.columns for stage in eliminate(vectors, labels, sizes, **svm)])
+        stages = list(eliminate(vectors, Objective(ideal, args.cost, "hinge"), sizes))
+        final = ranking([stage.columns for stage in stages])
     with timed("RFECV", seconds):
         theirs = RFECV(
             OneVsRestClassifier(SVC(kernel="linear", C=args.cost)),
