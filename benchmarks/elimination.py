@@ -64,7 +64,9 @@ def main() -> None:
     with timed("Eartune", seconds):
         curves, orders = [], []
         for train, held in folds:
-            stages = list(eliminate(vectors[train], Objective(ideal[train], args.cost, "hinge"), sizes))
+            stages = list(
+                eliminate(vectors[train], Objective(ideal[train], args.cost, "hinge"), sizes)
+            )
             curves.append([score("uar", labels[held], at.decide(vectors[held])) for at in stages])
             orders.append(ranking([stage.columns for stage in stages]))
         stages = list(eliminate(vectors, Objective(ideal, args.cost, "hinge"), sizes))

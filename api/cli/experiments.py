@@ -23,7 +23,9 @@ def experiment(
     kind: Annotated[str, typer.Argument(metavar="KIND", help=KINDS)],
     study: StudyArgument,
     trials: Annotated[int | None, typer.Option(help="Trials of the search in each cell.")] = None,
-    folds: Annotated[int | None, typer.Option(help="Outer folds; by default those given, or up to ten.")] = None,
+    folds: Annotated[
+        int | None, typer.Option(help="Outer folds; by default those given, or up to ten.")
+    ] = None,
     all_speakers: Annotated[
         bool | None, typer.Option("--all-speakers", help="Score the speakers of every part.")
     ] = None,

@@ -19,7 +19,7 @@ from eartune.search.experiments.experiment import (
     scores,
     without_nan,
 )
-from eartune.search.experiments.folding import labelled_test, require_test_parts
+from eartune.search.experiments.folding import require_test_parts
 from eartune.search.report.page import Plot, Table
 
 
@@ -31,7 +31,7 @@ class Ablation(Experiment):
         targets = self.targets()
         require_test_parts(plan, targets)
         training = dict(enumerate(plan.folds))
-        tests = {index: labelled_test(plan, index) for index in targets}
+        tests = {index: plan.splits[index].labelled_test for index in targets}
         target = self.names[targets[0]] if len(targets) == 1 else None
         for model, choices in plan.space.features.items():
             for sets in compared_sets(choices):
@@ -75,7 +75,9 @@ class Ablation(Experiment):
         has_classes = self.plan.task.kind == "classification"
         if has_classes:
             method += " McNemar's test, beside it, takes the examples as independent."
-        tables = [Table("mcnemar" if has_classes else "differences", tests, "Cells compared on test")]
+        tables = [
+            Table("mcnemar" if has_classes else "differences", tests, "Cells compared on test")
+        ]
         tables += [Table(name, table, f"The {name} one by one") for name, table in details.items()]
         return Findings(rows, method, plots, [table for table in tables if table.rows], notes)
 
@@ -104,8 +106,8 @@ def _compared(first: tuple[str, Evaluation], second: tuple[str, Evaluation]) -> 
     (first_name, first_result), (second_name, second_result) = first, second
     comparison = Comparison(first_result, second_result)
     row: Row = {"first": first_name, "second": second_name}
-    for metric in first_result.task.metrics:
-        row[f"{metric}_difference"] = first_result.scores[metric] - second_result.scores[metric]
+    for metric, score in first_result.scores.items():
+        row[f"{metric}_difference"] = score - second_result.scores[metric]
     row["difference_low"], row["difference_high"] = comparison.difference_ci or (None, None)
     if comparison.mcnemar_p is not None:
         row["mcnemar_p"] = comparison.mcnemar_p

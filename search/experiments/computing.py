@@ -198,7 +198,7 @@ class Computation:
         for index in cell.held:
             scored = evaluation(self._plan, cell, result, index)
             suffix = f"_{scored.corpus.name}" if len(cell.held) > 1 else ""
-            figures |= {name + suffix: scored.scores[name] for name in scored.task.metrics}
+            figures |= {name + suffix: score for name, score in scored.scores.items()}
             if index in cell.adapting:
                 deployed = evaluation(self._plan, cell, result, index, "deployed")
                 figures[f"deployed_{deployed.metric}{suffix}"] = deployed.score
@@ -211,7 +211,9 @@ class Computation:
         tracker.end(tracker.run_id)
 
 
-def _result(search: Search, winner: Winner, conclusion: Conclusion, unseen: Sequence[str]) -> CellResult:
+def _result(
+    search: Search, winner: Winner, conclusion: Conclusion, unseen: Sequence[str]
+) -> CellResult:
     dev = {f"dev/{corpus.name}": winner.clean_predictions(corpus) for corpus in search.data.corpora}
     data = search.data
     tasks = {corpus.name: winner.task(data, corpus) for corpus in data.corpora}

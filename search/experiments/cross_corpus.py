@@ -21,7 +21,7 @@ from eartune.search.experiments.experiment import (
     with_mixup,
     without_nan,
 )
-from eartune.search.experiments.folding import labelled_test, outer_folds, require_test_parts
+from eartune.search.experiments.folding import outer_folds, require_test_parts
 from eartune.search.report.page import Plot, Table
 from eartune.search.study.corpora import Folds
 from eartune.search.study.space import Space
@@ -58,7 +58,7 @@ class CrossCorpus(Experiment):
                     facts = {"scheme": scheme, "mixup": mixup, "train": train}
                     training = {index: plan.folds[index] for index in seen}
                     adapting = {index: when_unseen[index] for index in indices if index not in seen}
-                    held = {index: labelled_test(plan, index) for index in indices}
+                    held = {index: plan.splits[index].labelled_test for index in indices}
                     for index, folds in adapting.items():
                         held[index] = np.concatenate([scored for _, scored in folds])
                     yield Cell(facts, space, training, held, None, conclude, adapting)
@@ -75,7 +75,7 @@ class CrossCorpus(Experiment):
         """For a corpus that is unseen, the rows to adapt to and the rows to score after that."""
         if self.options.all_speakers:
             return outer_folds(self.plan, [index], self.options)[0]
-        return [(self.plan.splits[index].train, labelled_test(self.plan, index))]
+        return [(self.plan.splits[index].train, self.plan.splits[index].labelled_test)]
 
     def findings(self, results: Results) -> Findings:
         rows: list[Row] = []
@@ -91,7 +91,9 @@ class CrossCorpus(Experiment):
                 notes += notes_on(self.plan, index, scored)
         spaces = self._spaces()
         if True in spaces and (unmixed := self.plan.space.features.keys() - spaces[True].features):
-            notes.append(f"The cells with mixup leave out {', '.join(sorted(unmixed))}, which has none.")
+            notes.append(
+                f"The cells with mixup leave out {', '.join(sorted(unmixed))}, which has none."
+            )
         tables = [Table("means", self._means(rows, list(scored.scores)), "Means")]
         return Findings(rows, self._method(), self._plots(rows), tables, list(dict.fromkeys(notes)))
 

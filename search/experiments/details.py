@@ -1,9 +1,11 @@
 """What an evaluation shows beyond its scores, which depends on the kind of target."""
 
+from dataclasses import replace
+
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.drawing import Row
-from eartune.search.report import figures
 from eartune.search.report.page import Plot
+from eartune.search.report.predictions import kind_blocks
 
 
 def detail_rows(result: Evaluation) -> dict[str, list[Row]]:
@@ -29,7 +31,9 @@ def absent_classes(result: Evaluation) -> Row:
 
 def detail_plots(result: Evaluation, stem: str) -> list[Plot]:
     """The figures of one corpus's pooled predictions."""
-    if result.task.kind != "classification":
-        return []
-    caption = f"{result.corpus.name}: the pooled predictions, in shares of each true class."
-    return [Plot(f"confusion-{stem}", figures.confusion(result), caption)]
+    blocks = kind_blocks(result, "pooled", stem)
+    return [
+        replace(block, caption=f"{result.corpus.name}: {block.caption}")
+        for block in blocks
+        if isinstance(block, Plot)
+    ]

@@ -41,7 +41,9 @@ class Eliminate:
         for corpus, examples in held_out.items():
             unseen = preprocessor.vectors(examples.features).dense()
             calibration = trial.outcome.trained[corpus].members[0].calibration
-            curve = training.unscaled([data.task.activate(stage.decide(unseen)) for stage in stages])
+            curve = training.unscaled(
+                [data.task.activate(stage.decide(unseen)) for stage in stages]
+            )
             arrays["curve"] = np.stack([data.calibrated(point, calibration) for point in curve])
             arrays[f"held/{corpus}"] = arrays["curve"][0]
         return Conclusion(arrays, next((stage.warning for stage in stages if stage.warning), ""))

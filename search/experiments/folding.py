@@ -19,15 +19,7 @@ MOST_FOLDS = 10
 def pool(plan: Plan, index: int, options: Options) -> Indices:
     """The rows that are cross-validated."""
     split = plan.splits[index]
-    if options.all_speakers:
-        return np.concatenate([split.train_and_dev, labelled_test(plan, index)])
-    return split.train_and_dev
-
-
-def labelled_test(plan: Plan, index: int) -> Indices:
-    """The rows of a corpus's test part that can be scored."""
-    rows = plan.splits[index].test
-    return rows[plan.corpora[index].is_labelled[rows]]
+    return split.labelled if options.all_speakers else split.train_and_dev
 
 
 def outer_folds(plan: Plan, indices: Sequence[int], options: Options, seed: int = 0) -> list[Folds]:
@@ -61,7 +53,9 @@ def inner_folds(
 
 def require_test_parts(plan: Plan, indices: Iterable[int]) -> None:
     """Refuse an experiment that is scored on test parts, if one of these corpora has none."""
-    names = [plan.corpora[index].name for index in indices if not len(labelled_test(plan, index))]
+    names = [
+        plan.corpora[index].name for index in indices if not len(plan.splits[index].labelled_test)
+    ]
     if names:
         raise InputError(
             f"this experiment is scored on test parts, but there is no labelled one in {', '.join(names)}; "

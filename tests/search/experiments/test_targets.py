@@ -56,7 +56,9 @@ def test_several_labels_are_scored_as_scikit_learn_scores_them(site, study_of, s
     study = study_of({"a": tagged(site)}, kind="multilabel", **RIDGE)
     found = solve("cross-validate", study, folds=2)
     table = predictions(found.plan, found.results)
-    truth, answers = (table[column].str.get_dummies(";") for column in ("truth", "label"))
+    truth, answers = (
+        table[name].str.replace(" ", "").str.get_dummies(";") for name in ("truth", "label")
+    )
     assert found.rows[0]["macro_f1"] == pytest.approx(f1_score(truth, answers, average="macro"))
     assert found.rows[0]["macro_f1"] > 0.7
 
@@ -78,7 +80,7 @@ def test_the_other_experiments_take_every_kind(
     assert found.rows[0][study.metric] > 0.7
     json.dumps(found.rows, allow_nan=False)
     if experiment == "select-features":
-        assert found.tables["shared"]["feature"][0] in ("f3", "f4")
+        assert found.tables["features-a"]["feature"][0] in ("f3", "f4")
 
 
 def test_a_fold_s_threshold_owes_nothing_to_its_held_out_people(study_of, solve):
