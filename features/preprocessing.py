@@ -152,6 +152,11 @@ class Preprocessor:
             scaler.gain[kept] = 1
         return replace(self, scaler=scaler)
 
+    def ngram_factors(self) -> Floats:
+        """What the count of each term in the vocabulary is multiplied by."""
+        factors = np.full(len(self.vocabulary), self.weights.get("ngrams", 1), np.float32)
+        return factors if self.ngram_gain is None else factors * self.ngram_gain
+
     def variances(self, features: Features) -> dict[str, float]:
         """Each set's total variance, from a sample of the examples."""
         sample = np.arange(0, len(features), math.ceil(len(features) / SAMPLED_EXAMPLES))
@@ -184,9 +189,7 @@ class Preprocessor:
 
     def _ngram_counts(self, features: Features) -> "csr_array":
         counts = words.count_ngrams(features.texts, self.vocabulary, self.orders)
-        counts.data *= self.weights.get("ngrams", 1)
-        if self.ngram_gain is not None:
-            counts.data *= self.ngram_gain[counts.indices]
+        counts.data *= self.ngram_factors()[counts.indices]
         return counts
 
     def _blocks(self, features: Features) -> list[tuple[str, Rows]]:

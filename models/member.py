@@ -38,14 +38,18 @@ class Member:
     def predict(self, features: Features, task: Task) -> Floats:
         """The calibrated predictions for these examples."""
         if task not in self._predictors:
-            recipe = Recipe(self.family, self.preprocessor.sets, self.params).completed()
             family = find_family(self.family, task)
-            self._predictors[task] = family.predictor(self.weights, recipe.params, self.classes)
+            params = self.completed_params()
+            self._predictors[task] = family.predictor(self.weights, params, self.classes)
         predictions = self._predictors[task](self.preprocessor(features))
         predictions = unscaled(predictions, self.scaling)
         if self.calibration is None:
             return predictions
         return task.calibrate(predictions, self.calibration)
+
+    def completed_params(self) -> dict[str, Any]:
+        """Its parameters, with those that were added after it was trained."""
+        return Recipe(self.family, self.preprocessor.sets, self.params).completed().params
 
     @cached_property
     def _predictors(self) -> dict[Task, Predictor]:

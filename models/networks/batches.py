@@ -78,13 +78,8 @@ def predict_utterances(
     frames: int,
     params: Params,
 ) -> Floats:
-    """The mean of the predictions for each utterance's windows.
-
-    The windows overlap by 75% for a network that was trained on sliding windows, and by half for
-    one that was trained on random crops.
-    """
-    hops_in_a_window = 4 if params.get("crops") == "sliding" else 2
-    windows = sliding_windows(inputs.lengths, frames=frames, hop=max(frames // hops_in_a_window, 1))
+    """The mean of the predictions for each utterance's windows."""
+    windows = sliding_windows(inputs.lengths, frames=frames, hop=prediction_hop(frames, params))
     windows_at_once = max(NUMBERS_AT_ONCE // _window_size(inputs, frames), 1)
     predictions = []
     for first in range(0, len(windows.owners), windows_at_once):
@@ -94,6 +89,16 @@ def predict_utterances(
     counts = np.bincount(windows.owners)
     sums = np.add.reduceat(np.vstack(predictions), counts.cumsum() - counts)
     return (sums / counts[:, np.newaxis]).astype(np.float32)
+
+
+def prediction_hop(frames: int, params: Params) -> int:
+    """The frames from one window's start to the next one's, when a network predicts.
+
+    The windows overlap by 75% for a network that was trained on sliding windows, and by half for
+    one that was trained on random crops.
+    """
+    hops_in_a_window = 4 if params.get("crops") == "sliding" else 2
+    return max(frames // hops_in_a_window, 1)
 
 
 def read_frames(inputs: Inputs, utterance: int, start: int, frames: int) -> Floats:

@@ -13,6 +13,7 @@ from mlflow.exceptions import MlflowException
 import eartune
 from eartune.data_io.checks.findings import Finding
 from eartune.models.storage import load_classifier, save_classifier
+from eartune.search.deployment.answers import plain_rows
 from eartune.search.registry.card import model_card
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client, tracking_uri
@@ -29,7 +30,8 @@ def test_plain_mlflow_loads_the_champion_in_a_new_process(home, svm, wavs):
     eartune.promote("voices.addressee/1", home=home)
     command = [sys.executable, "-c", PLAIN_MLFLOW, tracking_uri(Home.at(home)), wavs[0]]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert json.loads(done.stdout) == [pytest.approx(svm.predict(wavs[0]).iloc[0].to_dict())]
+    (expected,) = plain_rows(svm.predict(wavs[0]))
+    assert json.loads(done.stdout) == [pytest.approx(expected)]
 
 
 def test_pyfunc_takes_bytes_and_never_a_path(pulled, svm, wavs):
