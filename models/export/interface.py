@@ -17,7 +17,7 @@ from eartune.features.graphs.messages import Shape
 from eartune.features.sets import FROM_WORDS, kind_of
 from eartune.features.signal import LogMel, Waveform
 from eartune.models.classifier import Classifier
-from eartune.models.signature import for_each_side
+from eartune.models.signature import Columns
 
 LEAST_RATE = 16_000
 EXTRACTORS_INSIDE = (Embeddings, LogMel, Waveform)
@@ -41,7 +41,7 @@ class Interface:
             if type(extractor) in EXTRACTORS_INSIDE
         }
         self.outside = [name for name in sets if name not in self.inside]
-        self.audio = for_each_side("audio", self.frontend.sides) if self.inside else []
+        self.audio = Columns.of(classifier).audio if self.inside else []
         """The inputs of samples."""
         rates = [extractor.sample_rate for extractor in self.extractors.values()]
         self.rate = max([LEAST_RATE, *rates])
@@ -66,9 +66,9 @@ class Interface:
 
     def inputs_of(self, feature_set: str) -> list[str]:
         """The names of the inputs that hold a set from outside: one, or one for each clip."""
-        if feature_set not in self.extractors:
+        if feature_set not in self.extractors or self.frontend.sides == 1:
             return [feature_set]
-        return for_each_side(feature_set, self.frontend.sides)
+        return [f"{feature_set}_{side}" for side in range(1, self.frontend.sides + 1)]
 
     def shape(self, feature_set: str) -> Shape:
         """The shape of each input of a set from outside."""

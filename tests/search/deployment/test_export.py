@@ -24,8 +24,8 @@ from eartune.models.tasks.regression import Regression
 
 NODE_EXAMPLE = Path(__file__).parents[3] / "examples" / "node"
 PREPARED = {"trim": True, "normalise_level": True}
-WHISPER = {"model": str(REFERENCES / "whisper"), "layers": [0.5, 1], **PREPARED}
-FLOAT_WAVLM = WHISPER | {"model": str(REFERENCES / "wavlm"), "precision": "float32"}
+ENCODER = {"model": str(REFERENCES / "wav2vec2"), "layers": [0.5, 1], **PREPARED}
+FLOAT_WAVLM = ENCODER | {"model": str(REFERENCES / "wavlm"), "precision": "float32"}
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +52,7 @@ def outputs_for(session, clips):
 
 def default_like(svm):
     """An ensemble such as `model: auto` finds, on a tiny 8-bit encoder."""
-    sets = {"embeddings": WHISPER, "embeddings-frames": WHISPER}
+    sets = {"embeddings": ENCODER, "embeddings-frames": ENCODER}
     members = [("ridge", "embeddings", {}), ("attention", "embeddings-frames", {"window": 0.5})]
     return model_of(svm, sets, members)
 
@@ -94,7 +94,7 @@ def test_an_ensemble_answers_for_long_clips_and_not_for_silence(svm, clips, tmp_
 
 def test_the_encoder_ends_with_the_last_layer_in_use(svm, tmp_path):
     for layer, blocks in (0.5, 1), (1, 2):
-        model = model_of(svm, {"embeddings": WHISPER}, [("ridge", "embeddings", {"layer": layer})])
+        model = model_of(svm, {"embeddings": ENCODER}, [("ridge", "embeddings", {"layer": layer})])
         exported = onnx.load(eartune.export(model, tmp_path / "model.onnx").path)
         (loop,) = (node for node in exported.graph.node if node.op_type == "Loop")
         nodes = loop.attribute[0].g.node
@@ -157,7 +157,7 @@ def test_multilabel_gives_probabilities_and_their_thresholds(svm, clips, tmp_pat
 
 def test_a_screening_model_has_its_threshold_and_its_second_calibration(svm, clips, tmp_path):
     task = Classification(("als", "control"), threshold=0.3, pooled_temperature=0.5)
-    model = model_of(svm, {"embeddings": WHISPER}, [("ridge", "embeddings", {})], task)
+    model = model_of(svm, {"embeddings": ENCODER}, [("ridge", "embeddings", {})], task)
     record = model.classifier.record.model_copy(update={"decide_by": "speaker"})
     model = replace(model, classifier=replace(model.classifier, record=record))
     session, metadata = opened(eartune.export(model, tmp_path / "model.onnx").path)
