@@ -98,7 +98,7 @@ def _add_member(
     family = find_family(member.family, task)
     if isinstance(family, PortableFamily):
         network = family.restore(member.weights, member.completed_params(), member.classes, like)
-        filled = graph.constant([1.0])
+        filled = ""  # A network without time does not read it.
         if fitted.rate:
             hop = prediction_hop(network.frames, network.params)
             inputs, filled = add_windows(graph, inputs, length=network.frames, hop=hop)
