@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from eartune.search.commands.evaluate import evaluate as evaluate
     from eartune.search.commands.experiment import ExperimentResult as ExperimentResult
     from eartune.search.commands.experiment import run_experiment as run_experiment
+    from eartune.search.commands.export import Export as Export
+    from eartune.search.commands.export import export as export
     from eartune.search.commands.extract import extract as extract
     from eartune.search.commands.init import init as init
     from eartune.search.commands.models import list_models as list_models
@@ -57,6 +59,7 @@ _MODULES = {
     "search.commands.rerun": ["rerun"],
     "search.commands.search": ["Result", "run_study"],
     "search.commands.init": ["init"],
+    "search.commands.export": ["Export", "export"],
     "search.study.settings": ["Study"],
     "search.tracking.ui": ["ui"],
 }
