@@ -3,29 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import eartune
-from eartune.cli.console import (
-    HomeOption,
-    JsonOption,
-    StudyArgument,
-    finish,
-    next_command,
-    table,
-)
-from eartune.data_io.errors import some
+from eartune.cli.console import HomeOption, JsonOption, StudyArgument, finish, next_command
+from eartune.cli.corpus_views import described
+from eartune.data_io.errors import InputError, some
 
 if TYPE_CHECKING:
-    from eartune.data_io.checks.description import Description
-    from eartune.search.commands.check import Checked
     from eartune.search.commands.init import Draft
 
-SPEAKERS_SHOWN = 30
 NAMES_SHOWN = 12
-BARS = " ▁▂▃▄▅▆▇█"
 
 
 def init(
@@ -39,27 +29,58 @@ def init(
     pattern: Annotated[
         str | None, typer.Option(help="Columns from file names: '{speaker}_{label}_*'.")
     ] = None,
-    label: Annotated[str | None, typer.Option(help="The column to use as the label.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="The label's column, or several: arousal,valence.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(help="classification, regression or multilabel. Default: by the labels."),
+    ] = None,
+    decide_by: Annotated[
+        str | None, typer.Option(help="Decide once for each speaker, or for each of a column.")
+    ] = None,
     speaker: Annotated[str | None, typer.Option(help="The column to use as the speaker.")] = None,
     file: Annotated[
         str | None, typer.Option(help="File names from columns: 'dia{Dialogue_ID}'.")
     ] = None,
     audio: Annotated[Path | None, typer.Option(help="The folder that has the audio.")] = None,
+    ratings: Annotated[
+        Path | None, typer.Option(help="A table with a row for each clip and rater.")
+    ] = None,
+    ratings_where: Annotated[
+        list[str] | None, typer.Option(help="Which of the ratings to use: scale=arousal.")
+    ] = None,
+    feature_columns: Annotated[
+        list[str] | None, typer.Option(help="Columns that hold features: 'mfcc_*,f0'.")
+    ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Replace what an earlier init wrote.")
     ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a study file that is ready to run, and show what was understood."""
-    from eartune.search.commands.init import Layout, draft_study
+    from eartune.data_io.layout import Layout
+    from eartune.search.commands.init import draft_study
 
+    layout = Layout(
+        pattern=pattern,
+        label=_separated(label),
+        speaker=speaker,
+        file=file,
+        audio=audio,
+        ratings=ratings,
+        ratings_where=_condition(ratings_where or []),
+        feature_columns=_separated(feature_columns),
+    )
     draft = draft_study(
         source,
         task=task,
         corpus=corpus,
         output=output,
         embeddings=embeddings,
-        layout=Layout(pattern, label, speaker, file, audio),
+        kind=kind,
+        decide_by=decide_by,
+        layout=layout,
         overwrite=force,
     )
     next_step = f"Wrote {output}. Next: {next_command(None, 'search', output)}"
@@ -69,7 +90,22 @@ def init(
 def check(study: StudyArgument, home: HomeOption = None, as_json: JsonOption = False) -> None:
     """Describe the corpora and find what would spoil the results."""
     checked = eartune.check(study, home=home)
-    finish(checked.to_dict(), as_json, *_described(checked))
+    finish(checked.to_dict(), as_json, *described(checked))
+
+
+def _separated(options: list[str] | None) -> list[str]:
+    """The names in an option that may be repeated, and may list several with commas."""
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]
+
+
+def _condition(options: list[str]) -> dict[str, list[str]]:
+    condition: dict[str, list[str]] = {}
+    for option in options:
+        column, _, value = option.partition("=")
+        if not (column and value):
+            raise InputError(f"--ratings-where takes COLUMN=VALUE, not {option}")
+        condition.setdefault(column.strip(), []).append(value)
+    return condition
 
 
 def _understood(draft: "Draft") -> Iterator[str]:
@@ -78,7 +114,12 @@ def _understood(draft: "Draft") -> Iterator[str]:
     if draft.speakers:
         speakers = f"{len(draft.speakers)}: {some(draft.speakers, NAMES_SHOWN)}"
     yield f"{draft.corpus}: {draft.examples} examples"
-    yield f"  classes   {len(classes)}: {some(classes, NAMES_SHOWN)}"
+    if draft.kind == "regression":
+        ranges = [f"{name} ({of.min:g} to {of.max:g})" for name, of in draft.targets.items()]
+        yield f"  targets   {len(ranges)}: {some(ranges, NAMES_SHOWN)}"
+    else:
+        title = "labels" if draft.kind == "multilabel" else "classes"
+        yield f"  {title:<9} {len(classes)}: {some(classes, NAMES_SHOWN)}"
     yield f"  speakers  {speakers}"
     yield f"  parts     {_parts(draft)}"
     yield from (f"Note: {note}" for note in draft.notes)
@@ -94,44 +135,3 @@ def _parts(draft: "Draft") -> str:
     if "test" not in draft.parts:
         facts.append("there is no test part" if "train" in draft.parts else "test will be drawn")
     return "; ".join(facts)
-
-
-def _described(checked: "Checked") -> Iterator[Any]:
-    for name, corpus in checked.corpora.items():
-        facts = [f"{corpus.examples} examples"]
-        facts.append(f"{corpus.speakers} {corpus.unit}s" if corpus.speakers else "speakers unknown")
-        if corpus.seconds:
-            facts.append(f"{corpus.seconds / 3600:.2f} h")
-        yield f"{name}: {', '.join(facts)}"
-        yield _class_table(corpus)
-        if 0 < corpus.speakers <= SPEAKERS_SHOWN:
-            yield _speaker_table(corpus)
-    yield from (f"{finding.kind}: {finding.message}" for finding in checked.findings)
-    if not checked.findings:
-        yield "No problem found."
-
-
-def _class_table(corpus: "Description") -> Any:
-    peak = max(map(max, corpus.length_densities.values()), default=0) or 1
-
-    def count(by_speaker: dict[str, int]) -> str:
-        total = sum(by_speaker.values())
-        return f"{total} ({len(by_speaker)})" if total and corpus.speakers else str(total)
-
-    def row(label: str) -> list[str]:
-        densities = corpus.length_densities.get(label, [])[::2]
-        bars = "".join(BARS[round((len(BARS) - 1) * density / peak)] for density in densities)
-        return [label, *map(count, corpus.counts[label].values()), bars]
-
-    train = f"train ({corpus.unit}s)" if corpus.speakers else "train"
-    lengths = f"lengths, 0 to {corpus.length_grid[-1]:.1f} s" if corpus.length_grid else ""
-    return table(["class", train, "dev", "test", lengths], map(row, corpus.classes))
-
-
-def _speaker_table(corpus: "Description") -> Any:
-    rows = []
-    for part in corpus.splits:
-        by_class = [corpus.counts[label][part] for label in corpus.classes]
-        for speaker in sorted(set[str]().union(*by_class)):
-            rows.append([part, speaker, *(counts.get(speaker, 0) for counts in by_class)])
-    return table(["part", corpus.unit, *corpus.classes], rows)

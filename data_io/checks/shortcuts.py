@@ -120,8 +120,8 @@ def _column_properties(corpus: Corpus) -> Iterator[_Property]:
     sizes = corpus.columns[[name for name in corpus.columns if name not in used]].nunique()
     for name, size in sizes[sizes > 1].sort_values(kind="stable").head(_MOST_COLUMNS).items():
         cells = corpus.columns[name].astype("str")
-        table = Table(corpus.source, cells.to_frame(), comma_is_decimal=True)
-        numbers = table.numbers(name).replace([np.inf, -np.inf], np.nan)
+        table = Table.of_column(cells, comma_is_decimal=True)
+        numbers = table.numbers("cells").replace([np.inf, -np.inf], np.nan)
         are_numbers = not table.problems
         is_category = size <= min(_MOST_CATEGORIES, len(cells) / 2)
         if are_numbers or is_category:

@@ -105,11 +105,16 @@ def find_audio_folder(table: Path, names: Sequence[str]) -> Path | None:
     """
     names = [name.replace("\\", "/") for name in names if name]
     sample = names[:: max(len(names) // _SAMPLED_NAMES, 1)]
-    for root in _folders_near(table):
-        index = AudioIndex(islice(walk_files(root), _MOST_FILES_NEARBY))
+    for index in indexes_near(table):
         if 2 * sum(bool(_candidates(index, name)) for name in sample) > len(sample):
             return Path(os.path.commonpath(_folders_of_best_copies(index, names)))
     return None
+
+
+def indexes_near(table: Path, audio: Path | None = None) -> Iterator[AudioIndex]:
+    """The audio files of each folder that may hold a table's audio, the likeliest first."""
+    for root in [audio] if audio else _folders_near(table):
+        yield AudioIndex(islice(walk_files(root), _MOST_FILES_NEARBY))
 
 
 def fill_template(table: Table, template: str) -> pd.Series:

@@ -113,6 +113,14 @@ def suggest_columns(table: Table) -> dict[str, str]:
     return suggested
 
 
+def rival_labels(table: Table) -> list[str]:
+    """The other columns that could be the label, if the one that was found is not named so."""
+    if header_key(table.headers.get("label", "label")) == "label":
+        return []
+    aliases = set(map(header_key, COLUMNS["label"]))
+    return [header for header in table.cells if header_key(header) in aliases]
+
+
 def parts_are_in_file_names(table: Table) -> bool:
     """Whether no column gives the parts, but the files are named as `train_001.wav` is."""
     if "split" in table.headers or "file" not in table.headers:
@@ -128,16 +136,11 @@ def _open(
     if table.cells.empty:
         raise_problems(path, [(None, "there are no rows below the header")])
 
-    def is_found_by_alias(column: str) -> bool:
-        return column not in renamed and header_key(table.headers.get(column, column)) != column
-
-    if labelled and is_found_by_alias("label"):
-        aliases = set(map(header_key, columns["label"]))
-        if rivals := [header for header in table.cells if header_key(header) in aliases]:
-            options = " or ".join([table.headers["label"], *rivals])
-            advice = "choose in the study with `columns: {label: YOUR_COLUMN}`"
-            raise_problems(path, [(None, f"the label could be {options}; {advice}")])
-    if is_found_by_alias("split"):
+    if labelled and "label" not in renamed and (rivals := rival_labels(table)):
+        options = " or ".join([table.headers["label"], *rivals])
+        advice = "choose in the study with `columns: {label: YOUR_COLUMN}`"
+        raise_problems(path, [(None, f"the label could be {options}; {advice}")])
+    if "split" not in renamed and header_key(table.headers.get("split", "split")) != "split":
         values = map(canonical, table.cells["split"].unique())
         if PART_NAMES.keys().isdisjoint(values):
             # This `set` or `part` column means something else.

@@ -230,18 +230,20 @@ def _open_manifest(
 def _open_part(
     source: CorpusSource, headers: Mapping[str, str], part: str, path: Path, labelled: bool
 ) -> Table:
-    """A challenge's test table may have no label column, and its rows are then unlabelled."""
-    if part_in(part) != "test" or not labelled:
+    """A challenge's test table may lack the columns of labels and of speakers."""
+    if part_in(part) != "test":
         return _open_manifest(source, headers, path, labelled)
-    # Such a table often lacks the speakers too.
-    others = {ours: theirs for ours, theirs in headers.items() if ours not in ("label", "speaker")}
-    table = _open_manifest(source, others, path, labelled=False)
-    if table.find(headers.get("label", "label")):
-        return _open_manifest(source, headers, path, labelled)
-    if speaker := table.find(headers.get("speaker", "")):
-        table.cells["speaker"] = table.cells[speaker]
-    table.cells["label"] = "unlabelled"
-    table.notes.append(f"{path.name} lacks the column of labels.")
+    hidden = ("label", "speaker")
+    present = {ours: theirs for ours, theirs in headers.items() if ours not in hidden}
+    table = _open_manifest(source, present, path, labelled=False)
+    present |= {
+        ours: theirs for ours, theirs in headers.items() if not theirs or table.find(theirs)
+    }
+    has_labels = table.find(headers.get("label", "label")) is not None
+    table = _open_manifest(source, present, path, labelled and has_labels)
+    if labelled and not has_labels:
+        table.cells["label"] = "unlabelled"
+        table.notes.append(f"{path.name} lacks the column of labels.")
     return table
 
 

@@ -21,7 +21,7 @@ from eartune.data_io.tables.table import Table
 
 NO_LABELS = "(none)"
 """The text of a multi-label example to which no label applies."""
-_MARKS = {
+MARKS = {
     **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x", "✓"), 1.0),
     **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), 0.0),
 }
@@ -75,7 +75,7 @@ def read_marks(
     cells = table.cells[list(columns.values())].apply(lambda column: column.str.casefold())
     is_blank = cells == ""
     is_unknown = cells.isin(MISSING) & ~is_blank
-    marks = cells.apply(lambda column: column.map(_MARKS)).astype("float32")
+    marks = cells.apply(lambda column: column.map(MARKS)).astype("float32")
     for header, column in columns.items():
         is_unread = marks[column].isna() & ~is_blank[column] & ~is_unknown[column]
         table.problems.extend(

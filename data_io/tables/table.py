@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,11 @@ class Table:
     comma_is_decimal: bool = False
     notes: list[str] = field(default_factory=list)
     """What the user should know although it is no error, such as which rows were left out."""
+
+    @classmethod
+    def of_column(cls, cells: pd.Series, *, comma_is_decimal: bool = False) -> Self:
+        """A table of no file, whose one column is named `cells`."""
+        return cls(Path(), cells.to_frame("cells"), comma_is_decimal=comma_is_decimal)
 
     def column(self, name: str) -> pd.Series:
         """The column's cells, or empty ones if the table lacks it."""
