@@ -58,7 +58,7 @@ class Extractor(BaseModel):
     """For each setting that was added after a release, the value that stands for what happened
     before it existed. A class lists only the settings that it declares itself."""
 
-    sample_rate: int = Field(16_000, ge=8_000, le=96_000)
+    sample_rate: int = Field(default=16_000, ge=8_000, le=96_000)
     trim: bool = False
     """Whether a clip is cut to its speech first. A clip without speech stays whole."""
     normalise_level: bool = False

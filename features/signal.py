@@ -17,12 +17,17 @@ LOGMEL_BANDS = 64
 BLOCK_FRAMES = 2048  # Transformed at once, so a long clip needs little more than its result.
 
 
+def mel_edges(rate: int, bands: int) -> Floats:
+    """Frequencies in Hz on Slaney's mel scale. Band n reaches from edge n to edge n + 2."""
+    # The scale is linear up to 1 kHz, which is 15 mel; above, 27 mel multiply it by 6.4.
+    mels = np.linspace(0, 15 + 27 * np.log(rate / 2000) / np.log(6.4), bands + 2)
+    return np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
+
+
 @cache
 def mel_filters(rate: int, frame_length: int, bands: int) -> Floats:
     """Triangles of unit area on Slaney's mel scale up to half the rate, as bins × bands."""
-    # The scale is linear up to 1 kHz, which is 15 mel; above, 27 mel multiply it by 6.4.
-    mels = np.linspace(0, 15 + 27 * np.log(rate / 2000) / np.log(6.4), bands + 2)
-    edges = np.where(mels < 15, mels * 1000 / 15, 1000 * 6.4 ** ((mels - 15) / 27))
+    edges = mel_edges(rate, bands)
     low = edges[:-2]
     centre = edges[1:-1]
     high = edges[2:]

@@ -138,7 +138,7 @@ def _formants(sound: Sound, hertz: Contour, ceiling: float) -> Measures:
     count = max(round(5 * top / ceiling), 3)
     formants = sound.to_formant_burg(STEP, count, top)
     voiced_times = hertz.times[hertz.values > 0]
-    measures = {}
+    measures: Measures = {}
     for number in (1, 2, 3):
         track = np.array([formants.get_value_at_time(number, time) for time in voiced_times])
         if not np.isnan(track).all():
