@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eartune.features.cache import cached_sets as cached_sets
     from eartune.features.cache import clear_cache as clear_cache
     from eartune.models.evaluation.results import Evaluation as Evaluation
+    from eartune.models.explanation.results import Explanation as Explanation
     from eartune.search.commands.align import align as align
     from eartune.search.commands.check import check as check
     from eartune.search.commands.demo import demo as demo
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from eartune.search.commands.evaluate import evaluate as evaluate
     from eartune.search.commands.experiment import ExperimentResult as ExperimentResult
     from eartune.search.commands.experiment import run_experiment as run_experiment
+    from eartune.search.commands.explain import explain as explain
     from eartune.search.commands.export import Export as Export
     from eartune.search.commands.export import export as export
     from eartune.search.commands.extract import extract as extract
@@ -60,6 +62,8 @@ _MODULES = {
     "search.commands.search": ["Result", "run_study"],
     "search.commands.init": ["init"],
     "search.commands.export": ["Export", "export"],
+    "search.commands.explain": ["explain"],
+    "models.explanation.results": ["Explanation"],
     "search.study.settings": ["Study"],
     "search.tracking.ui": ["ui"],
 }
