@@ -67,9 +67,12 @@ def promote(
 def pull(
     model: ModelArgument,
     folder: Annotated[Path | None, typer.Argument(help="By default NAME-vVERSION.")] = None,
+    light: Annotated[
+        bool, typer.Option("--light", help="Leave out the encoder and the wheel of Eartune.")
+    ] = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Copy a registered model to a folder that works anywhere."""
-    path = eartune.pull(model, folder, home=home)
+    path = eartune.pull(model, folder, light=light, home=home)
     finish({"path": path}, as_json, f"Pulled {model} to {path}")

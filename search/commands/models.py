@@ -7,6 +7,7 @@ from eartune.data_io.errors import InputError
 from eartune.search.messages.failures import explained
 from eartune.search.messages.listing import Listing
 from eartune.search.registry.model_version import CHAMPION, Version
+from eartune.search.registry.packaging import complete_folder
 from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import announce_elsewhere, has_runs, server_uri
@@ -14,13 +15,18 @@ from eartune.search.tracking.client import announce_elsewhere, has_runs, server_
 
 @explained()
 def pull(
-    reference: str, folder: str | Path | None = None, *, home: str | Path | None = None
+    reference: str,
+    folder: str | Path | None = None,
+    *,
+    light: bool = False,
+    home: str | Path | None = None,
 ) -> Path:
     """Copy a registered model to a new folder, which then needs no registry, cache or corpus.
 
     Args:
         reference: `CORPUS.TASK` for the champion, `CORPUS.TASK/3` or `CORPUS.TASK@alias`.
         folder: A folder that is empty or does not exist; by default `NAME-vVERSION`.
+        light: Leave out the encoder and the wheel of Eartune.
         home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
 
     Returns:
@@ -36,6 +42,7 @@ def pull(
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         copy = Path(scratch, "model")
         registry.download(version, copy)
+        complete_folder(copy, light=light)
         if target.exists():
             target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
         copy.replace(target)

@@ -19,8 +19,11 @@ OUTPUTS = {"classification": "Classes", "regression": "Targets", "multilabel": "
 """For each kind of target, what a model's outputs are called."""
 
 
-def model_card(classifier: Classifier) -> str:
-    """The card, in Markdown. The licence stands early, since the registry cuts a long card."""
+def model_card(classifier: Classifier, *, public: bool = False) -> str:
+    """The card, in Markdown. A `public` one names no speaker, file or folder.
+
+    The licence stands early, since the registry cuts a long card.
+    """
     record = classifier.record
     families = sorted({member.family for member in classifier.members})
     sections = {
@@ -28,9 +31,9 @@ def model_card(classifier: Classifier) -> str:
         "Licence": _licence(classifier),
         "Scores": _scores(classifier),
         "Answers": _answers(classifier),
-        "What the checks found": _findings(classifier),
-        "Data and split": _data(classifier),
-        "Settings": _settings(classifier),
+        "What the checks found": "" if public else _findings(classifier),
+        "Data and split": _data(classifier, public=public),
+        "Settings": _settings(classifier, public=public),
         "Versions": _pairs(
             {
                 name: version
@@ -135,12 +138,11 @@ def _findings(classifier: Classifier) -> str:
     return "\n".join(f"- {_text(finding.message)}." for finding in classifier.record.findings)
 
 
-def _data(classifier: Classifier) -> str:
+def _data(classifier: Classifier, *, public: bool) -> str:
     record = classifier.record
     source = record.study["corpora"][record.corpus]
-    files = [Path(source[key]).name for key in ("manifest", "table", "overlaps") if key in source]
-    has_groups = record.unit != "example"
-    lines = [f"{_text(record.corpus)} ({_listed(files)}), split by {record.unit}."]
+    files = "" if public else f" ({_listed(_file_names(source))})"
+    lines = [f"{_text(record.corpus)}{files}, split by {record.unit}."]
     if record.speaker_dependent:
         lines[0] += " Its scores are speaker-dependent: a speaker may be in several parts."
     if others := [name for name in record.study["corpora"] if name != record.corpus]:
@@ -149,13 +151,23 @@ def _data(classifier: Classifier) -> str:
     for part in PARTS:
         count = record.examples[part]
         line = f"- {part}: {count} examples" if count else f"- {part}: none"
-        if count and has_groups:
-            line += f", {record.unit}s {_listed(record.groups[part])}"
+        groups = record.groups[part]
+        if groups and public:
+            line += f", {record.unit}s: {len(groups)}"
+        elif groups:
+            line += f", {record.unit}s {_listed(groups)}"
         lines.append(line)
     return "\n".join(lines)
 
 
-def _settings(classifier: Classifier) -> str:
+def _file_names(source: Mapping[str, Any]) -> list[str]:
+    """A corpus has one table, or one for each part."""
+    given = next(source[key] for key in ("manifest", "table", "overlaps") if key in source)
+    paths = given.values() if isinstance(given, Mapping) else [given]
+    return [Path(path).name for path in paths]
+
+
+def _settings(classifier: Classifier, *, public: bool) -> str:
     record = classifier.record
     source = record.study["corpora"][record.corpus]
     trial = {
@@ -173,7 +185,15 @@ def _settings(classifier: Classifier) -> str:
         for key, value in settings.items()
     }
     partners = {f"joined by trial {number}": params for number, params in record.partners.items()}
-    return _pairs(trial | record.params | partners | cutting | extractors)
+    settings = trial | record.params | partners | cutting | extractors
+    return _pairs(_without_folders(settings) if public else settings)
+
+
+def _without_folders(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _without_folders(entry) for name, entry in value.items()}
+    is_path = isinstance(value, str | Path) and Path(value).is_absolute()
+    return Path(value).name if is_path else value
 
 
 def _pairs(values: Mapping[str, Any]) -> str:

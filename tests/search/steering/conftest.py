@@ -1,5 +1,6 @@
-"""Quick studies of a synthetic table, all in one home and on one worker."""
+"""Quick studies of a synthetic table, all in one home and on one thread."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from projects import FIRST_RELEASE, unpack
 
 import eartune
-from eartune.search.executors.local import open_local
+from eartune.search.executors.base import Workers
 
 FEATURES = [f"x{column}" for column in range(20)]
 
@@ -34,13 +35,13 @@ def steered_home(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def worker():
-    with open_local(1) as workers:
-        yield workers
+    with ThreadPoolExecutor(1) as thread:
+        yield Workers(thread, count=lambda: 1)
 
 
 @pytest.fixture
 def search(steered_home, rows, worker, monkeypatch):
-    """Runs a study of the table. Starting a worker for each would take most of the time."""
+    """Runs a study of the table. Starting a process for each would take most of the time."""
     monkeypatch.setenv("EARTUNE_HOME", str(steered_home))
     for command in ("search", "rerun"):
         module = f"eartune.search.commands.{command}"

@@ -50,7 +50,7 @@ def test_limits_replace_a_champion_that_breaks_them(search, rows):
 def test_an_ensemble_gives_up_members_to_stay_within_the_limits(search, model):
     study = {"model": model, "ensemble": 3, "trials": 3}
     if model == "auto":
-        study["space"] = {"dnn": {"epochs": 3, "width": 4, "depth": 1}}
+        study["space"] = {"relevance": 0.3, "dnn": {"epochs": 1}, "svm": {"kernel": "rbf", "C": 1}}
     result = search(f"joined-{model}", **study)
     (whole,) = result.registered
     assert len(whole.trials) > 1

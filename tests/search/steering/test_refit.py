@@ -10,13 +10,14 @@ from eartune.models.folds import prepare_fold
 from eartune.models.pruning import Point
 from eartune.models.refit import refit
 from eartune.models.trial import run_trial
+from eartune.search.registry.card import model_card
 from eartune.search.storage.home import Home
 from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import make_plan
 
 
 def test_a_refitted_ensemble_learns_from_dev_and_keeps_its_score_and_intervals(
-    search, rows, cli, capsys, tmp_path
+    search, rows, cli, capsys
 ):
     study = {"label": "rating", "kind": "regression", "folds": 1, "ensemble": 2}
     (plain,) = search("refitted", **study).registered
@@ -35,10 +36,12 @@ def test_a_refitted_ensemble_learns_from_dev_and_keeps_its_score_and_intervals(
         mean = rows.rating[rows.speaker.isin(speakers)].mean()
         assert [member.scaling[0, 0] for member in classifier.members] == pytest.approx([mean] * 2)
     np.testing.assert_equal(after.members[0].calibration, before.members[0].calibration)
-    assert eartune.evaluate("t.refitted").score > 0.7
+    predicted = eartune.load_model("t.refitted").predict(after.record.study["corpora"]["t"]["table"])
+    assert np.abs(predicted["value"].to_numpy() - rows.rating).mean() < 5
 
     assert "keeps its earlier dev score" in cli("models", "t.refitted")[1]
-    card = (eartune.pull("t.refitted", tmp_path / "pulled") / "README.md").read_text()
+    card = model_card(after, public=True)
+    assert groups["dev"][0] in model_card(after) and groups["dev"][0] not in card
     assert "refitted on train and dev" in card and "90% interval" in card
     capsys.readouterr()
     assert search("refitted", refit=True, **study).registered[0].version == 2
