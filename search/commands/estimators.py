@@ -109,7 +109,7 @@ class _StudyEstimator(BaseEstimator):
             study = {key: getattr(study, key) for key in stated}
         if not isinstance(study, Mapping | None):
             raise InputError(
-                f"study is a Study, its file or a dictionary of its keys, not {type(study).__name__}"
+                f"study is a Study, its file or a dictionary of keys, not {type(study).__name__}"
             )
         given = {key: getattr(self, key) for key in STUDY_KEYS if getattr(self, key) is not None}
         return {"name": "estimator", "task": "estimator", "refit": True, **(study or {}), **given}

@@ -24,6 +24,7 @@ def rows():
     table["label"] = np.where(table.x0 + chance.normal(0, 0.7, len(table)) > 0, "yes", "no")
     table["tags"] = np.where(table.x0 > 0, "loud", "soft") + np.where(table.x1 > 0, ";high", "")
     table["diagnosis"] = np.where(table.index % 2, "ill", "control")
+    table["noise"] = chance.normal(size=len(table))
     table["x2"] += table.index % 2
     return table
 

@@ -46,7 +46,9 @@ def test_a_regressor_predicts_each_target_of_a_dataframe(rows):
     targets = np.column_stack([rows.rating, -rows.x1])
     fitted = StudyRegressor(metric="rmse", **QUICK).fit(features, targets)
     plain = LinearRegression().fit(features, targets)
-    assert fitted.score(features, targets) == pytest.approx(plain.score(features, targets), abs=0.02)
+    assert fitted.score(features, targets) == pytest.approx(
+        plain.score(features, targets), abs=0.02
+    )
 
 
 def test_a_classifier_learns_from_audio_files(manifest):

@@ -48,9 +48,10 @@ def test_limits_replace_a_champion_that_breaks_them(search, rows):
 
 @pytest.mark.parametrize("model", ["svm", "auto"])
 def test_an_ensemble_gives_up_members_to_stay_within_the_limits(search, model):
-    study = {"model": model, "ensemble": 3, "trials": 3}
+    # Nothing predicts this column, so the models err differently, and a blend errs less.
+    study = {"model": model, "ensemble": 3, "trials": 3, "label": "noise", "kind": "regression"}
     if model == "auto":
-        study["space"] = {"relevance": 0.3, "dnn": {"epochs": 1}, "svm": {"kernel": "rbf", "C": 1}}
+        study["space"] = {"dnn": {"epochs": 1, "width": 8}}
     result = search(f"joined-{model}", **study)
     (whole,) = result.registered
     assert len(whole.trials) > 1

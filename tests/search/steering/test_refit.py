@@ -36,7 +36,9 @@ def test_a_refitted_ensemble_learns_from_dev_and_keeps_its_score_and_intervals(
         mean = rows.rating[rows.speaker.isin(speakers)].mean()
         assert [member.scaling[0, 0] for member in classifier.members] == pytest.approx([mean] * 2)
     np.testing.assert_equal(after.members[0].calibration, before.members[0].calibration)
-    predicted = eartune.load_model("t.refitted").predict(after.record.study["corpora"]["t"]["table"])
+    predicted = eartune.load_model("t.refitted").predict(
+        after.record.study["corpora"]["t"]["table"]
+    )
     assert np.abs(predicted["value"].to_numpy() - rows.rating).mean() < 5
 
     assert "keeps its earlier dev score" in cli("models", "t.refitted")[1]
