@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from eartune.search.commands.align import align as align
     from eartune.search.commands.check import check as check
     from eartune.search.commands.demo import demo as demo
+    from eartune.search.commands.estimators import StudyClassifier as StudyClassifier
+    from eartune.search.commands.estimators import StudyRegressor as StudyRegressor
     from eartune.search.commands.evaluate import compare as compare
     from eartune.search.commands.evaluate import evaluate as evaluate
     from eartune.search.commands.experiment import ExperimentResult as ExperimentResult
@@ -32,12 +34,12 @@ if TYPE_CHECKING:
     from eartune.search.commands.predict import predict_part as predict_part
     from eartune.search.commands.report import report as report
     from eartune.search.commands.rerun import rerun as rerun
-    from eartune.search.commands.search import Result as Result
     from eartune.search.commands.search import run_study as run_study
     from eartune.search.commands.trials import list_trials as list_trials
     from eartune.search.deployment.model import Model as Model
     from eartune.search.deployment.model import load_model as load_model
     from eartune.search.deployment.server import serve as serve
+    from eartune.search.report.result import Result as Result
     from eartune.search.study.settings import Study as Study
     from eartune.search.tracking.ui import ui as ui
 
@@ -59,11 +61,13 @@ _MODULES = {
     "search.commands.predict": ["predict_part"],
     "search.commands.report": ["report"],
     "search.commands.rerun": ["rerun"],
-    "search.commands.search": ["Result", "run_study"],
+    "search.commands.search": ["run_study"],
     "search.commands.init": ["init"],
     "search.commands.export": ["Export", "export"],
     "search.commands.explain": ["explain"],
     "models.explanation.results": ["Explanation"],
+    "search.report.result": ["Result"],
+    "search.commands.estimators": ["StudyClassifier", "StudyRegressor"],
     "search.study.settings": ["Study"],
     "search.tracking.ui": ["ui"],
 }
