@@ -9,6 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from eartune.data_io.corpus import Floats
 
+EXPECTED = "takes either specificity or sensitivity, as in {specificity: 0.9}"
+
 Flags = npt.NDArray[np.bool_]
 
 
@@ -29,10 +31,17 @@ class Requirement(BaseModel):
     specificity: Share | None = None
     sensitivity: Share | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_mapping(cls, given: Any) -> Any:
+        if isinstance(given, str | int | float):
+            raise ValueError(EXPECTED)
+        return given
+
     @model_validator(mode="after")
     def _has_one_key(self) -> Self:
         if (self.specificity is None) == (self.sensitivity is None):
-            raise ValueError("takes either specificity or sensitivity, as in {specificity: 0.9}")
+            raise ValueError(EXPECTED)
         return self
 
     def threshold(self, is_positive: Flags, probabilities: Floats) -> float:
