@@ -39,30 +39,35 @@ def study_of(table, tmp_path):
     def make(labels, rows=table, **keys):
         path = tmp_path / "rows.csv"
         rows[["speaker", "split", *labels, *FEATURES]].to_csv(path, index=False)
-        corpus = {"table": path, "columns": {"label": labels}}
+        corpus = {"table": path, "columns": {"label": labels}, "feature_columns": FEATURES}
         space = {"model": "ridge, svm", "trials": 4, "folds": 4}
-        return eartune.Study(name="kinds", task="t", corpora={"rows": corpus}, **space | keys)
+        return eartune.Study(name=labels[0], task="t", corpora={labels[0]: corpus}, **space | keys)
 
     return make
 
 
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("kinds")
+
+
 def registered(study, home):
     result = eartune.run_study(study, home=home, workers=1)
-    return result, eartune.load_model("rows.t", home=home)
+    return result, eartune.load_model(f"{study.name}.t", home=home)
 
 
 def test_an_ensemble_of_least_error_gives_intervals_that_hold(study_of, table, home):
-    space = {"dnn": {"epochs": 2, "width": 8, "depth": 1}}
-    study = study_of(["age", "pace"], kind="regression", metric="rmse", model="auto", space=space)
+    study = study_of(["age", "pace"], kind="regression", metric="rmse")
     result, model = registered(study, home)
     errors = [trial.dev for trial in result.trials if trial.dev is not None]
     assert result.best.dev == min(errors)
-    test = table[table["split"] == "test"]
-    answers = model.predict(test[FEATURES])
-    ages = test["age"].to_numpy()
-    assert np.abs(answers["age_value"] - ages).mean() < 3.5
+    rng = np.random.default_rng(1)
+    new = pd.DataFrame(rng.normal(size=(2000, len(FEATURES))), columns=FEATURES)
+    ages = 40 + 10 * new["x0"] + rng.normal(0, 3, len(new))
+    answers = model.predict(new)
+    assert np.abs(answers["age_value"] - ages).mean() < 2.7
     is_covered = (answers["age_low"] <= ages) & (ages <= answers["age_high"])
-    assert is_covered.mean() == pytest.approx(0.9, abs=0.07)
+    assert is_covered.mean() == pytest.approx(0.9, abs=0.05)
     trained = table.loc[table["split"] == "train", ["age", "pace"]]
     assert model.classifier.task.means == pytest.approx(trained.mean().tolist(), rel=1e-4)
 
