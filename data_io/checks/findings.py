@@ -92,9 +92,10 @@ def _shared_with_others(
     if sharing_ids:
         yield Finding(
             "equal-speaker-ids",
-            f"the {corpus.unit} ids {listed(sorted(equal_ids))} also occur in {listed(sharing_ids)}, "
-            "from another file, and count as other people unless they share examples; if they are "
-            "the same people, join the files and cut the corpora with `where`",
+            f"the {corpus.unit} ids {listed(sorted(equal_ids))} also occur in "
+            f"{listed(sharing_ids)}, from another file, and count as other people unless they "
+            "share examples; if they are the same people, join the files and cut the corpora with "
+            "`where`",
         )
 
 

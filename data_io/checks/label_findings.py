@@ -6,8 +6,9 @@ from itertools import groupby
 import pandas as pd
 
 from eartune.data_io.checks.agreement import agreement
+from eartune.data_io.checks.matching import group_differences
 from eartune.data_io.checks.shortcuts import Shortcut, try_shortcuts
-from eartune.data_io.checks.wording import Finding, listed
+from eartune.data_io.checks.wording import NAMED, Finding, listed
 from eartune.data_io.corpus import Corpus
 from eartune.data_io.splits.parts import Split
 
@@ -34,11 +35,15 @@ def label_findings(corpus: Corpus, split: Split, fold_count: int) -> Iterator[Fi
             yield from _flat_targets(corpus.take(rows), subject)
         elif len(rows):
             yield from _small_classes(corpus.take(rows), corpus.classes, subject)
-    yield from _shortcuts(try_shortcuts(corpus, split.grouping.take(split.train_and_dev)))
+    shortcuts = try_shortcuts(corpus, split.grouping.take(split.train_and_dev))
+    yield from _shortcuts(shortcuts)
+    if corpus.kind == "classification":
+        confounds = {shortcut.name for shortcut in shortcuts if shortcut.is_telling}
+        yield from _unmatched_groups(labelled, confounds)
 
 
 def label_belongs_to_speaker(corpus: Corpus) -> bool:
-    """Whether each speaker has one label, though most have several examples, as with a diagnosis."""
+    """Whether each speaker has one label, such as a diagnosis, though most have several clips."""
     if corpus.unit != "speaker":
         return False
     labels = corpus.examples[corpus.is_labelled].groupby("group")["label"]
@@ -153,6 +158,26 @@ def _small_classes(part: Corpus, classes: list[str], subject: str) -> Iterator[F
             "few-examples",
             f"{subject} under {FEW_EXAMPLES} {noun}s of {listed(few)}, so one {noun} moves the "
             "score by several points",
+        )
+
+
+def _unmatched_groups(corpus: Corpus, confounds: set[str]) -> Iterator[Finding]:
+    """The `confounds` have a finding of their own."""
+    people = corpus.examples["decision" if corpus.unit == "example" else "group"]
+    if (people == "").any() or corpus.examples["label"].groupby(people).nunique().max() > 1:
+        return
+    described = []
+    for difference in group_differences(corpus, people):
+        if difference.column not in confounds:
+            means = [f"{label} {mean:.3g}" for label, mean in difference.means.items()]
+            facts = ", ".join([*means[:NAMED], f"p = {difference.p_value:.2g}"])
+            among = f" among {difference.among}" if difference.among else ""
+            described.append(f"{difference.column}{among} ({facts})")
+    if described:
+        yield Finding(
+            "unmatched-groups",
+            f"the classes differ in {listed(described)}; a model may hear that in place of the "
+            "label, so report it, or match the groups with `exclude`",
         )
 
 

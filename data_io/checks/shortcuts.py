@@ -52,7 +52,7 @@ def try_shortcuts(corpus: Corpus, grouping: Grouping) -> list[Shortcut]:
     grouping = grouping.take(sample.index.to_numpy())
     corpus = corpus.take(grouping.rows)
     of_audio = list(_audio_properties(corpus))
-    of_columns = list(_column_properties(corpus))
+    of_columns = list(column_properties(corpus))
     if not (of_audio or of_columns) or (count := most_folds([grouping], _FOLDS)) < 2:
         return []
     (folds,) = grouped_folds([grouping], count)
@@ -82,7 +82,9 @@ def try_shortcuts(corpus: Corpus, grouping: Grouping) -> list[Shortcut]:
 
 
 @dataclass(frozen=True)
-class _Property:
+class Property:
+    """Something that is known of each example without listening."""
+
     name: str
     origin: Literal["audio", "column"]
     codes: Indices
@@ -98,7 +100,7 @@ class _Property:
         return max(scores)
 
 
-def _audio_properties(corpus: Corpus) -> Iterator[_Property]:
+def _audio_properties(corpus: Corpus) -> Iterator[Property]:
     examples = corpus.examples
     if examples["seconds"].isna().any():
         return
@@ -111,11 +113,11 @@ def _audio_properties(corpus: Corpus) -> Iterator[_Property]:
         if values.nunique() > 1:
             is_category = name == "sample rate"
             numbers = None if is_category else values
-            yield _Property(name, "audio", pd.factorize(values)[0], numbers, is_category)
+            yield Property(name, "audio", pd.factorize(values)[0], numbers, is_category)
 
 
-def _column_properties(corpus: Corpus) -> Iterator[_Property]:
-    """Of a wide table, the columns with the fewest values, which describe rather than measure."""
+def column_properties(corpus: Corpus) -> Iterator[Property]:
+    """The columns that the study does not use; of a wide table, those with the fewest values."""
     used = _NOT_PROPERTIES | (corpus.headers.keys() - {"channel"})
     sizes = corpus.columns[[name for name in corpus.columns if name not in used]].nunique()
     for name, size in sizes[sizes > 1].sort_values(kind="stable").head(_MOST_COLUMNS).items():
@@ -126,7 +128,7 @@ def _column_properties(corpus: Corpus) -> Iterator[_Property]:
         is_category = size <= min(_MOST_CATEGORIES, len(cells) / 2)
         if are_numbers or is_category:
             codes = pd.factorize(cells.str.casefold(), sort=True)[0]
-            yield _Property(name, "column", codes, numbers if are_numbers else None, is_category)
+            yield Property(name, "column", codes, numbers if are_numbers else None, is_category)
 
 
 def _probes(corpus: Corpus, held_out: list[Mask], units: Indices) -> Iterator[tuple[Probe, Mask]]:

@@ -1,4 +1,4 @@
-"""What is true of each row of a corpus's table, for every kind of target, with or without raters."""
+"""What is true of each row of a table, for every kind of target, with or without raters."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from eartune.data_io.corpora.targets import (
 from eartune.data_io.corpus import Indices, Kind, ratings_of
 from eartune.data_io.errors import raise_problems, some
 from eartune.data_io.tables.cells import Mask
-from eartune.data_io.tables.spelling import canonical
+from eartune.data_io.tables.spelling import canonical, respell
 from eartune.data_io.tables.table import Table
 
 
@@ -69,12 +69,24 @@ class LabelReader:
         """The raters' mean or majority for each row of `table`, whose positions `examples` has."""
         nowhere = np.zeros(len(examples), bool)
         about = pd.DataFrame({"example": examples, "rater": ratings.cells["rater"].array})
+        scales = respell(ratings.column("scale"))
+        if scales.nunique() > 1 and (self.kind != "regression" or len(self.headers) > 1):
+            column = ratings.headers["scale"]
+            problem = (
+                f"it has several values of {column} ({some(sorted(scales.unique()), 6)}); choose "
+                f"under `ratings` with `where: {{{column}: {scales.max()}}}`"
+            )
+            raise_problems(ratings.path, [(None, problem)])
         if self.kind == "classification":
             classes = self._read_classes(ratings, nowhere)
             votes = about.assign(target=ratings.headers["label"], value=classes.array)
             return self._of_votes(table, votes[votes["value"] != ""])
 
-        values = self._read_targets(ratings, nowhere).set_axis(pd.MultiIndex.from_frame(about))
+        values = self._read_targets(ratings, nowhere)
+        if self.kind == "regression" and values.shape[1] == 1 and (scales != "").any():
+            ratings.problems.extend((row, "scale is empty") for row in scales.index[scales == ""])
+            values = _by_scale(values.iloc[:, 0], map_labels(scales, self.mapping))
+        values = values.set_axis(pd.MultiIndex.from_frame(about))
         by_rater = values.groupby(["example", "rater"])
         # A rater who heard a clip twice counts once, and may name its labels in a row for each.
         values = by_rater.mean() if self.kind == "regression" else by_rater.max()
@@ -178,6 +190,11 @@ class LabelReader:
         return note
 
 
+def _by_scale(values: pd.Series, scales: pd.Series) -> pd.DataFrame:
+    """A column for each scale, in which the ratings on the other scales are missing."""
+    return pd.DataFrame({name: values.where(scales == name) for name in sorted(scales.unique())})
+
+
 def _lots(table: Table, counts: pd.DataFrame) -> np.ndarray:
     """A number for each clip and class that looks random, but is the same for any order of rows."""
     files = table.column("file").str.replace(r".*[/\\]", "", regex=True).to_numpy(object)
@@ -185,7 +202,7 @@ def _lots(table: Table, counts: pd.DataFrame) -> np.ndarray:
 
 
 def _shares(classes: pd.Series, votes: pd.DataFrame) -> pd.DataFrame:
-    """Each class's share of an example's votes. Votes for what is no example's class do not count."""
+    """Each class's share of an example's votes. A class that wins nowhere is not counted."""
     names = sorted(set(classes) - {""})
     counts = votes.groupby(["example", "value"]).size().unstack(fill_value=0)
     counts = counts.reindex(index=classes.index, columns=names).rename_axis(columns=None)

@@ -175,9 +175,9 @@ def _refuse_measurements(corpus: Corpus) -> None:
         numbers = _as_numbers(corpus.classes)
         raise InputError(
             f"the labels of {corpus.source} look like measurements, not classes: "
-            f"{len(numbers)} numbers from {numbers.min():g} to {numbers.max():g}. Predict them with "
-            "`kind: regression`, group them into classes with the corpus's `labels`, or list them "
-            "under `classes` if each is a class"
+            f"{len(numbers)} numbers from {numbers.min():g} to {numbers.max():g}. Predict them "
+            "with `kind: regression`, group them into classes with the corpus's `labels`, or list "
+            "them under `classes` if each is a class"
         )
 
 

@@ -55,7 +55,7 @@ def open_manifest(
         problem = (
             f"there is no file column among {some(table.user_headers(), 30)[:600]}; name it in "
             f"the study with `columns: {{file: {likely}}}`, or make the files' names from other "
-            "columns with a template such as `file: '{id}.wav'`"
+            "columns with a template such as `file: '{id}.wav'`, which is --file in `init`"
         )
         raise_problems(path, [(None, problem)])
     if pattern:

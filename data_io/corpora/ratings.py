@@ -35,6 +35,7 @@ _COLUMNS = {
         "coder", "worker", "worker_id", "evaluator", "labeller", "labeler", "participant",
     ),
     "label": (*COLUMNS["label"], "rating", "score", "vote", "response", "value"),
+    "scale": ("question", "dimension", "attribute", "aspect", "measure", "trait", "variable"),
     "start": COLUMNS["start"],
 }  # fmt: skip
 _SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,4}$", re.IGNORECASE)
@@ -50,7 +51,7 @@ class RatingsSource(BaseModel):
     where: dict[Name, Names] = Field(default_factory=dict)
     exclude: Conditions = ()
     columns: ColumnNames = Field(default_factory=dict)
-    """The table's own header for `file`, `rater`, `label` or `start`."""
+    """The table's own header for `file`, `rater`, `label`, `scale` or `start`."""
     skip_unknown: bool = False
     """Pass over the ratings of clips that the corpus does not list."""
 
@@ -134,10 +135,11 @@ def match_clips(ratings: Table, listed: Table, used: Table, *, skip_unknown: boo
 def refuse_mixed_scales(ratings: Table, examples: Indices, chosen: Iterable[str]) -> None:
     """Note a problem if raters answered several questions about a clip, in a row for each.
 
-    Their mean would mean nothing. A column among the `chosen` ones of `where` is mixed on purpose.
+    That can be so where the questions' column is not recognised as the `scale`, and their mean would
+    mean nothing. A column among the `chosen` ones of `where` is mixed on purpose.
     """
     cells = ratings.cells
-    pairs = [examples, cells["rater"].to_numpy()]
+    pairs = [examples, cells["rater"].to_numpy(), ratings.column("scale").to_numpy()]
     is_repeat = pd.MultiIndex.from_arrays(pairs).duplicated()
     if is_repeat.mean() < 0.25:
         return
@@ -151,7 +153,7 @@ def refuse_mixed_scales(ratings: Table, examples: Indices, chosen: Iterable[str]
         problem = (
             f"{repeat['rater']} rates {repeat['file']} again, since the table has several values "
             f"of {column} ({some(values, 6)}); choose under `ratings` with "
-            f"`where: {{{column}: {values[0]}}}`"
+            f"`where: {{{column}: {values[0]}}}`, or keep all apart with `columns: {{scale: {column}}}`"
         )
         ratings.problems.append((row, problem))
 

@@ -66,6 +66,7 @@ def test_tables_as_people_save_them_read_alike(path, text, encoding):
         ("a.wav,Ärger,Müller\nb.wav,Spaß,Jörg", "cp1252"),
         ("a.wav,гнев,Иван\nb.wav,радость,Мария", "cp1251"),
         ("a.wav,−0.25,1", "utf-8"),
+        ("a.wav,怒,喜\n" * 20, "utf-8"),
         ("a.wav,👩‍🔧 ✅,Ärger", "utf-8"),
     ],
 )

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import pearsonr
+from scipy.stats import pearsonr, ttest_ind
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 
@@ -126,6 +126,17 @@ def test_columns_that_give_a_diagnosis_away_are_found(split):
     assert "sex" not in found["confound"]
     assert "decide_by: speaker" in found["decide-by"]
     assert list(findings(*split(columns, decide_by="speaker"))) == ["confound"]
+
+
+def test_groups_that_differ_in_age_only_among_men_are_reported(split):
+    is_ill = np.arange(60) % 2
+    is_male = np.arange(60) < 20
+    ages = 40 + np.arange(60) // 2 % 10 * 2 + np.where(is_male, 8 * is_ill, -2 * is_ill)
+    people = {"label": is_ill, "age": ages, "sex": np.where(is_male, "M", "F")}
+    columns = {name: values[SPEAKERS] for name, values in people.items()} | {"speaker": SPEAKERS}
+    p_value = ttest_ind(ages[:20:2], ages[1:20:2]).pvalue
+    expected = f"differ in age among sex M (0 49, 1 57, p = {p_value:.2g});"
+    assert expected in findings(*split(columns))["unmatched-groups"]
 
 
 def test_a_columns_correlation_is_that_of_scikit_learns_line(split):

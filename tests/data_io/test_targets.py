@@ -129,7 +129,7 @@ def test_ratings_give_means(read):
     corpus = read(
         "file / b.wav / a.wav / c.wav", rated=SCALES, ratings={"where": {"scale": "loud"}}
     )
-    assert_targets(corpus, rating=[5, 2.5])
+    assert_targets(corpus, loud=[5, 2.5])
     assert "1 rows that have no rating (c.wav)" in corpus.notes[0]
     pairs = one_against_rest(corpus.take([1]))
     assert pairs[["example", "rater", "value", "rest"]].values.tolist() == [
@@ -139,8 +139,12 @@ def test_ratings_give_means(read):
 
 
 def test_ratings_on_several_scales_are_not_averaged(read):
-    with pytest.raises(InputError, match=r"r\.csv has 1.*\n +row 5 .*where: \{scale: fast\}"):
-        read("file / a.wav / b.wav", rated=SCALES)
+    rows = "file / a.wav / b.wav"
+    assert_targets(read(rows, rated=SCALES), fast=[7, 7], loud=[2.5, 5])
+    with pytest.raises(InputError, match=r"several values of scale \(fast, loud\)"):
+        read(rows, "classification", rated=SCALES)
+    with pytest.raises(InputError, match=r"r\.csv has 1.*\n +row 5 .*where: \{page: fast\}"):
+        read(rows, rated=SCALES.replace("scale", "page"))
 
 
 def test_a_rating_of_an_unknown_clip_is_refused_but_not_one_of_an_excluded_clip(read):
@@ -212,7 +216,9 @@ def test_speechoceans_ratings_give_the_means_of_its_manifest(shared):
     np.testing.assert_allclose(rated.targets, given.targets, atol=0.005)
     total, _ = agreement(rated)
     assert (total.target, total.raters) == ("total", 5)
-    assert 0.79 < total.one_against_rest < 0.82
+    wide = pd.read_csv(folder / "ratings.csv").pivot(index="file", columns="rater", values="total")
+    each = [wide[rater].corr(wide.drop(columns=rater).mean(axis=1)) for rater in wide]
+    assert total.one_against_rest == pytest.approx(np.mean(each))
 
 
 def test_a_person_with_two_diagnoses_is_refused(read):

@@ -201,7 +201,7 @@ def test_ratings_reach_the_study_and_check_shows_their_agreement(init, cli):
     scales = ["warm"] * 48 + ["fast"] * 24
     write("r.csv", file=[*NAMES] * 3, rater=raters, scale=scales, rating=ratings)
     understood, description = init("m.csv", "--ratings", "r.csv", "--ratings-where", "scale=warm")
-    assert understood["targets"]["rating"]["max"] == 23.5
+    assert understood["targets"]["warm"]["max"] == 23.5
     assert description.agreement[0].one_against_rest == pytest.approx(1)
     assert "Krippendorff's alpha" in cli("check", "study.yaml", "--home", "home")[1]
 
