@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from eartune.data_io.corpus import Indices
-from eartune.models.evaluation.intervals import Doubles, Estimate, Hits
+from eartune.data_io.corpus import Floats, Indices
+from eartune.models.evaluation.intervals import Estimate, Hits
 
 
 def uar(truth: Indices, guesses: Indices) -> Estimate:
@@ -60,7 +60,7 @@ def label_f1(is_true: Hits, is_guessed: Hits) -> Estimate:
     return Estimate(f1[..., 0], influence, (hits,))
 
 
-def auc(is_positive: Hits, scores: Doubles) -> Estimate:
+def auc(is_positive: Hits, scores: Floats) -> Estimate:
     """The area under the ROC curve, from DeLong's placements. Both sides must have examples.
 
     An example's placement is the share of the other side against which it is ranked correctly.
@@ -77,7 +77,7 @@ def auc(is_positive: Hits, scores: Doubles) -> Estimate:
     placements[..., ~is_positive] = 1 - placements[..., ~is_positive]
     value = placements[..., is_positive].mean(-1)
     influence = (placements - value[..., np.newaxis]) / side_sizes
-    return Estimate(value, influence, (placements,))
+    return Estimate(value, influence, (placements,), is_ranking=True)
 
 
 def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
@@ -87,4 +87,5 @@ def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
         np.mean([part.influence for part in parts], axis=0),
         (np.mean([part.outcomes[0] for part in parts], axis=0),),
         sensitivity=float(np.mean([part.sensitivity for part in parts])),
+        is_ranking=parts[0].is_ranking,
     )

@@ -45,6 +45,8 @@ class Estimate:
     sensitivity: float = 1
     """How fast a perfect score falls as a small share of all the examples goes wrong."""
     is_difference: bool = False
+    is_ranking: bool = False
+    """Whether it counts pairs of examples, as the AUC does. Such a score is more skewed."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference between two models' scores on the same examples."""
@@ -55,6 +57,7 @@ class Estimate:
             (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
             self.sensitivity,
             is_difference=True,
+            is_ranking=self.is_ranking,
         )
 
 
@@ -119,6 +122,10 @@ class Design:
             low, high = _paired(estimate.value, example_variance, size)
         else:
             low, high = _agresti_coull(estimate.value, example_variance, size, estimate.bounds)
+        if estimate.is_ranking and not estimate.is_difference:
+            logit_low, logit_high = _on_logit_scale(estimate.value, variance)
+            low = np.minimum(low, logit_low)
+            high = np.maximum(high, logit_high)
         return np.maximum(low, lowest), np.minimum(high, highest)
 
     def _variance(self, estimate: Estimate) -> Doubles:
@@ -132,10 +139,25 @@ class Design:
         speaker_totals = group_totals(expected + deviations, self.cell_speakers)
         between_speakers = np.square(speaker_totals).sum(-1)
         between_speakers *= (stdtrit(self._freedom(deviations), UPPER_TAIL) / NORMAL_QUANTILE) ** 2
+        if estimate.is_difference:
+            between_speakers = np.maximum(between_speakers, self._pooled_variance(deviations))
+        if estimate.is_ranking:
+            between_speakers *= widening(len(self.speaker_sizes), estimate.is_difference) ** 2
         between_examples = np.square(estimate.influence).sum(-1)
         lowest, highest = estimate.bounds
         unseen = self.lone_classes * LONE_VARIANCE * (highest - lowest) / len(self.class_sizes) ** 2
         return np.maximum(between_speakers, between_examples) + unseen
+
+    def _pooled_variance(self, deviations: Doubles) -> Doubles:
+        """The variance if speakers differ as much in each class as they do on average.
+
+        The few speakers of a small class may agree by luck, and so hide how uncertain it is.
+        """
+        squared_shares = group_totals(self.shares**2, self.cell_classes)
+        of_one_speaker = group_totals(deviations**2, self.cell_classes) / squared_shares
+        freedoms = np.bincount(self.cell_classes) - 1
+        pooled = of_one_speaker @ freedoms / max(freedoms.sum(), 1)
+        return pooled * squared_shares[freedoms > 0].sum()
 
     def _freedom(self, deviations: Doubles) -> Doubles:
         """The degrees of freedom: those of all the speakers, or by Welch's rule fewer, where most
@@ -169,6 +191,14 @@ class Design:
         return np.count_nonzero(deviations, axis=-1)
 
 
+def widening(speakers: int, is_difference: bool) -> float:
+    """How much wider than Student's the interval of a skewed score must be to cover 95%.
+
+    The numbers were set by simulation, in which Student's interval alone covered as little as .87.
+    """
+    return 1 + (5 if is_difference else 3) / speakers
+
+
 def _corrections(shares: Doubles, groups: Indices) -> Doubles:
     """A value pulls its group's weighted mean towards itself, and so lies closer to that mean than
     to the truth. These factors undo that. `shares` are the weights, which add up to one by group.
@@ -195,7 +225,7 @@ def _satterthwaite(shares: Doubles, groups: Indices) -> Doubles:
 def group_totals(values: Doubles, groups: Indices) -> Doubles:
     """The sum of each group's values, along the last axis."""
     if values.ndim == 1:
-        return np.bincount(groups, values)
+        return np.bincount(groups, values).astype(np.float64)
     from scipy.sparse import csr_array
 
     members = csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
@@ -220,6 +250,15 @@ def _agresti_coull(
     low = np.minimum(centre - reach, mean - plain_reach)
     high = np.maximum(centre + reach, mean + plain_reach)
     return low, high
+
+
+def _on_logit_scale(value: Doubles, variance: Doubles) -> tuple[Doubles, Doubles]:
+    """A normal interval for the log-odds of a share. A share of 0 or 1 is both of its limits."""
+    from scipy.special import expit, logit
+
+    slope = value * (1 - value)
+    reach = NORMAL_QUANTILE * np.sqrt(variance) / np.where(slope > 0, slope, np.inf)
+    return expit(logit(value) - reach), expit(logit(value) + reach)
 
 
 def _paired(mean: Doubles, variance: Doubles, size: Doubles) -> tuple[Doubles, Doubles]:

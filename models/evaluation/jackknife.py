@@ -12,12 +12,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from eartune.data_io.corpus import Indices
-from eartune.models.evaluation.intervals import UPPER_TAIL, Doubles, Interval, group_totals
+from eartune.models.evaluation.intervals import (
+    UPPER_TAIL,
+    Doubles,
+    Interval,
+    group_totals,
+    widening,
+)
 
 LEAST_SPEAKERS = 5
-WIDENING = 3
-"""With G speakers, an interval is 1 + WIDENING / G times as wide as Student's. Speakers' own
-biases skew the scores, and Student's interval alone then covers as little as .89."""
 ALMOST_ONE = 1 - 1e-9
 Scale = Literal["correlation", "error", "difference"]
 _TRANSFORMS: dict[Scale, tuple[Callable[[Doubles], Doubles], Callable[[Doubles], Doubles]]] = {
@@ -96,7 +99,8 @@ class Jackknife:
         freedom = max(1 / (shares @ shares) - 1, 1)
         forward, back = _TRANSFORMS[replicates.scale]
         error = np.sqrt((count - 1) * forward(replicates.left_out).var(-1))
-        reach = stdtrit(freedom, UPPER_TAIL) * (1 + WIDENING / count) * error
+        quantile = stdtrit(freedom, UPPER_TAIL) * widening(count, replicates.scale == "difference")
+        reach = quantile * error
         centre = forward(replicates.value)
         with np.errstate(over="ignore"):
             return back(centre - reach), back(centre + reach)

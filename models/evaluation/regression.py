@@ -86,12 +86,12 @@ class RegressionEvaluation(Evaluation):
         lows = self._by_each_fold(lambda task, pooled: task.interval(pooled)[0])
         highs = self._by_each_fold(lambda task, pooled: task.interval(pooled)[1])
         means = self._by_each_fold(lambda task, pooled: np.broadcast_to(task.means, pooled.shape))
-        matrices = [matrix.astype(float) for matrix in (self.truth, self.pooled, lows, highs, means)]
+        matrices = np.array([self.truth, self.pooled, lows, highs, means], float)
         results = {}
         for column, name in enumerate(self.task.names):
             is_known = ~np.isnan(self.truth[:, column])
             if is_known.any():
-                truth, values, low, high, mean = (matrix[is_known, column] for matrix in matrices)
+                truth, values, low, high, mean = matrices[:, is_known, column]
                 results[name] = TargetResult(truth, values, low, high, mean, self.units[is_known])
         return results
 

@@ -17,7 +17,7 @@ def cost_blocks(
     trials: Sequence[Trial], metric: str, limits: Limits, *, has_audio: bool
 ) -> list[Block]:
     """The score against latency and against size, for the trials whose cost was measured."""
-    measured = [trial for trial in ranked(trials) if getattr(trial, "cost", None)]
+    measured = [trial for trial in ranked(trials) if trial.cost]
     if not measured:
         return []
     per = "a second of audio" if has_audio else "an example"

@@ -108,5 +108,9 @@ def _interval_method(result: Evaluation) -> Text:
             references.CLUSTER_VARIANCE,
         ]
     if result.metric == "auc":
-        method += ["; the AUC's variance comes from its placement values", references.DELONG]
+        method += [". The AUC's variance comes from its placement values", references.DELONG]
+        method.append(
+            f", and its interval is widened by the factor 1 + 3/G for G {unit}s and extended to "
+            "hold the interval on the logit scale"
+        )
     return [*method, "."]

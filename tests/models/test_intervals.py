@@ -4,16 +4,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from designs import RIVAL, SHAPES, SKILLS, coverage, crossed
+from detector_designs import DETECTORS, LABEL_SHAPES, detector_coverage, label_coverage
+from rating_designs import RATING_SHAPES, REGRESSORS, rating_coverage
 from scipy import stats
-from sklearn.metrics import f1_score, recall_score
+from sklearn.metrics import f1_score, recall_score, roc_auc_score
 
 from eartune.cli import views
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.models.evaluation import influence
 from eartune.models.evaluation.comparison import Comparison
 from eartune.models.evaluation.intervals import Design
+from eartune.models.evaluation.jackknife import Jackknife
 from eartune.models.evaluation.kinds import evaluation_of
 from eartune.models.tasks.classification import Classification
+from eartune.models.tasks.regression import Regression
 from eartune.search.study.corpora import read
 
 TESTED_SKILLS = ["speakers differ", "classes differ", "near perfect, a few bad speakers"]
@@ -32,6 +36,77 @@ def test_intervals_cover_the_true_difference(shape):
     for metric in influence.ESTIMATORS:
         result = coverage(SHAPES[shape], SKILLS["speakers differ"], metric, rival=RIVAL)
         assert result.share >= 0.93, metric
+
+
+def test_a_small_class_whose_speakers_agree_by_luck_does_not_hide_its_doubt():
+    counts = SHAPES["nested, 12 against 3 speakers"]
+    assert coverage(counts, SKILLS["all or nothing"], "uar", rival=RIVAL).share >= 0.935
+
+
+def too_low(shares):
+    return {name: share for name, share in shares.items() if share < 0.93}
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "crossed, 3 speakers, 2 classes",
+        "nested, 10 speakers, 2 classes",
+        "one clip from each of 40 speakers",
+    ],
+)
+@pytest.mark.parametrize("model", ["speakers shift the scores", "near perfect"])
+def test_the_intervals_of_two_classes_cover(shape, model):
+    assert not too_low(detector_coverage(SHAPES[shape], DETECTORS[model], repetitions=1000))
+
+
+@pytest.mark.parametrize("model", ["some speakers are clearer", "near perfect"])
+def test_the_intervals_of_several_labels_cover(model):
+    shape = LABEL_SHAPES["8 speakers, 3 labels"]
+    assert not too_low(label_coverage(shape, DETECTORS[model], repetitions=1000))
+
+
+@pytest.mark.parametrize(
+    "shape", ["5 speakers", "12 speakers", "one value from each of 40 speakers"]
+)
+@pytest.mark.parametrize("model", ["a skewed rating", "weak, with a bias for each speaker"])
+def test_the_intervals_of_a_regression_cover(shape, model):
+    assert not too_low(rating_coverage(RATING_SHAPES[shape], REGRESSORS[model], repetitions=1000))
+
+
+def test_the_intervals_of_a_regression_are_not_needlessly_wide():
+    model = REGRESSORS["speakers differ a little"]
+    shares = rating_coverage(RATING_SHAPES["60 speakers"], model, repetitions=1000)
+    assert max(shares.values()) < 0.985
+
+
+@pytest.mark.parametrize("metric", ["ccc", "pearson", "mae", "rmse"])
+def test_the_jackknife_gives_the_score_without_each_speaker(metric):
+    rng = np.random.default_rng(0)
+    speakers = rng.integers(0, 6, 50)
+    truth = np.where(rng.random(50) < 0.2, np.nan, rng.normal(1e4, 1, 50))
+    predictions = np.nan_to_num(truth, nan=0) + rng.normal(0.3, 1, 50)
+    replicates = Jackknife(speakers).replicates(metric, truth, predictions)
+    task = Regression(("value",))
+    expected = [
+        task.score(metric, truth[speakers != left, None], predictions[speakers != left, None])
+        for left in range(6)
+    ]
+    np.testing.assert_allclose(replicates.left_out, expected, rtol=1e-6)
+
+
+def test_the_influence_on_auc_is_the_slope_of_scikit_learns_weighted_score():
+    rng = np.random.default_rng(0)
+    is_positive = rng.random(20) < 0.4
+    tied_scores = rng.integers(0, 6, 20) + is_positive
+    estimate = influence.auc(is_positive, tied_scores)
+    area = roc_auc_score(is_positive, tied_scores)
+    weighted = [
+        roc_auc_score(is_positive, tied_scores, sample_weight=1 + step)
+        for step in 1e-6 * np.eye(20)
+    ]
+    assert estimate.value == pytest.approx(area)
+    np.testing.assert_allclose(estimate.influence, np.subtract(weighted, area) / 1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def test_the_dev_predictions_give_the_dev_score_and_their_folds(kinds_home, task
 
 
 def test_an_unlabelled_test_part_points_to_predict(kinds_home):
-    with pytest.raises(eartune.InputError, match="have no labels: .*--part test"):
+    with pytest.raises(eartune.InputError, match=r"have no labels: .*--part test"):
         eartune.evaluate("people.challenge", home=kinds_home)
 
 
