@@ -51,20 +51,23 @@ def watch(process):
 @contextmanager
 def memory_samples(*, with_parent):
     """Yields a list that fills with the total MB of this process's children, and perhaps its own."""
-    totals = [0.0]
+    totals = []
     has_ended = threading.Event()
 
     def sample():
-        while True:
-            members = usage(psutil.Process(), with_parent=with_parent).values()
-            totals.append(sum(megabytes for _, megabytes in members))
-            if has_ended.wait(SAMPLE_SECONDS):
-                return
+        members = usage(psutil.Process(), with_parent=with_parent).values()
+        totals.append(sum(megabytes for _, megabytes in members))
 
-    sampler = threading.Thread(target=sample)
+    def keep_sampling():
+        while not has_ended.wait(SAMPLE_SECONDS):
+            sample()
+
+    sample()
+    sampler = threading.Thread(target=keep_sampling)
     sampler.start()
     try:
         yield totals
+        sample()
     finally:
         has_ended.set()
         sampler.join()
