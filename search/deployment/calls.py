@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from eartune.data_io.audio.signals import is_audio
+from eartune.data_io.audio.signals import is_audio, probe
 from eartune.data_io.corpus import Corpus
-from eartune.data_io.errors import InputError
+from eartune.data_io.errors import InputError, some
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps
 from eartune.data_io.overlaps.columns import Names
 from eartune.data_io.overlaps.finding import FOUND
@@ -26,6 +26,12 @@ def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None
     if empty := [str(path) for path, files in files_under.items() if not files]:
         raise InputError(f"there is no audio in {', '.join(empty)}")
     calls = [call for path in paths for call in files_under[path]]
+    if len(calls) > 1 and all(is_audio(call) and probe(call).channels == 1 for call in calls):
+        raise InputError(
+            f"{some([call.name for call in calls], 4)} are mono, but each file counts as a call and "
+            "needs two channels. For a call with a file for each speaker, give a recordings.csv "
+            "with the columns dialogue, speaker and file"
+        )
     if words and len(calls) > 1 and len(read_words(words, Names())[0]) == 1:
         raise InputError(f"{words} holds the words of one call, but {len(calls)} were given")
     return read_all(lambda call: _read_call(call, classifier, words), calls)

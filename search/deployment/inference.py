@@ -17,6 +17,8 @@ from eartune.search.executors.extraction import WORTH_WORKERS, features_of
 from eartune.search.executors.workers import open_workers
 from eartune.search.messages.progress import progress
 
+# Scaling an example takes over 100 kB for a while, so a large folder goes in batches.
+EXAMPLES_AT_ONCE = 256
 SECONDS_PER_BATCH = 30
 WORTH_WORKERS_SECONDS = 120
 Audio = Clip | Signal
@@ -31,6 +33,15 @@ def signal_of(audio: Audio) -> Signal:
 
 def infer(classifier: Classifier, features: Features) -> Inference:
     """What the model says about the examples with these features."""
+    if len(features) <= EXAMPLES_AT_ONCE:
+        return _infer_batch(classifier, features)
+    starts = range(EXAMPLES_AT_ONCE, len(features), EXAMPLES_AT_ONCE)
+    batches = np.split(np.arange(len(features)), starts)
+    parts = [_infer_batch(classifier, features.take(rows)) for rows in batches]
+    return Inference.joined(parts, len(classifier.task.names))
+
+
+def _infer_batch(classifier: Classifier, features: Features) -> Inference:
     warnings: list[str | None] = [None] * len(features)
     if classifier.familiarity:
         warnings = classifier.familiarity.warnings(features)

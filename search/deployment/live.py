@@ -225,8 +225,13 @@ def _open_pipe(descriptor: int, raw_rate: int | None, raw_channels: int) -> soun
         rate = checked_rate(raw_rate)
         raw = {"format": "RAW", "subtype": "PCM_16", "channels": raw_channels, "samplerate": rate}
     try:
-        return soundfile.SoundFile(descriptor, closefd=False, **raw)
+        pipe = soundfile.SoundFile(descriptor, closefd=False, **raw)
     except soundfile.SoundFileError:
         raise InputError(
             "standard input is not WAV audio: for raw 16-bit samples, give their --rate"
         ) from None
+    # libsndfile garbles MP3 that is read in small blocks.
+    if pipe.format == "MP3":
+        pipe.close()
+        raise InputError("standard input is MP3, and should be WAV: give the file's name instead")
+    return pipe

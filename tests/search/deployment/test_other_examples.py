@@ -104,6 +104,11 @@ def test_a_call_that_lacks_words_or_sound_says_so(judge, calls):
         judge.predict(calls / "words.csv")
 
 
+def test_a_file_for_each_speaker_needs_a_table(judge, calls, wavs):
+    with pytest.raises(eartune.InputError, match=r"are mono.*recordings\.csv"):
+        judge.predict(wavs[:2], words=calls / "words.csv")
+
+
 @pytest.mark.parametrize(
     ("shift", "starts"), [(0, []), (4, [12.89, 27.82, 29.12, 35.62, 42.49, 43.45])]
 )

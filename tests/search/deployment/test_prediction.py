@@ -44,6 +44,12 @@ def test_files_folders_manifests_and_arrays_agree_with_evaluation(svm, manifest,
     assert shares(svm.predict(rated[0])) == pytest.approx(shares(listed)[:1], abs=1e-5)
 
 
+def test_many_examples_are_answered_in_batches_as_they_are_at_once(svm, manifest, monkeypatch):
+    at_once = svm.predict(manifest)
+    monkeypatch.setattr("eartune.search.deployment.inference.EXAMPLES_AT_ONCE", 25)
+    pd.testing.assert_frame_equal(svm.predict(manifest), at_once, atol=1e-5)
+
+
 def test_rows_in_memory_serve_as_a_manifest(svm, wavs, monkeypatch):
     expected = pytest.approx(shares(svm.predict(wavs[:2])), abs=1e-5)
     monkeypatch.chdir(wavs[0].parent)
