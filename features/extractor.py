@@ -59,6 +59,7 @@ class Extractor(BaseModel):
     before it existed. A class lists only the settings that it declares itself."""
 
     sample_rate: int = Field(default=16_000, ge=8_000, le=96_000)
+    """The rate in Hz to which each clip is resampled first."""
     trim: bool = False
     """Whether a clip is cut to its speech first. A clip without speech stays whole."""
     normalise_level: bool = False
@@ -71,7 +72,7 @@ class Extractor(BaseModel):
 
     @classmethod
     def parameters_of(cls, feature_set: str) -> Mapping[str, Parameter]:
-        """Those of `parameters` that apply to this set."""
+        """Those of `parameters` that apply to `feature_set`."""
         return cls.parameters
 
     @classmethod
@@ -96,7 +97,7 @@ class Extractor(BaseModel):
             )
 
     def for_space(self, stated: Mapping[str, Domain]) -> Self:
-        """This extractor, with settings that cover what a study's own space asks for."""
+        """This extractor, with settings that cover the values that a study's space has `stated`."""
         return self
 
     @property
@@ -105,7 +106,7 @@ class Extractor(BaseModel):
         return 100.0
 
     def frame_rate_of(self, feature_set: str) -> float:
-        """Frames a second in this frame set."""
+        """The frames a second in `feature_set`, which is one of `frames`."""
         return self.frame_rate
 
     @abstractmethod
@@ -114,15 +115,15 @@ class Extractor(BaseModel):
 
     @abstractmethod
     def names(self, feature_set: str) -> list[str]:
-        """The name of each column."""
+        """The name of each column of `feature_set`."""
 
     def width(self, feature_set: str) -> int:
-        """The number of columns. Override it where listing their names is slow."""
+        """The number of columns of `feature_set`. Override it if listing their names is slow."""
         return len(self.names(feature_set))
 
     @abstractmethod
     def extract(self, signal: Floats) -> dict[str, Floats]:
-        """A matrix of at least one row for each feature set, from any mono signal.
+        """A matrix of at least one row for each feature set, from any mono `signal`.
 
         Frames must be finite. In a vector, NaN marks a measure that is undefined for the signal,
         and a model reads it as the training mean.
@@ -131,7 +132,7 @@ class Extractor(BaseModel):
     def extract_many(
         self, signals: Sequence[Floats], feature_sets: Collection[str]
     ) -> list[dict[str, Floats]]:
-        """For each signal, a matrix for at least each of `feature_sets`.
+        """For each of the `signals`, a matrix for at least each of `feature_sets`.
 
         Override it to work in batches, or to skip the sets that are not asked for. A signal's
         features must not depend on the other signals.
@@ -150,16 +151,16 @@ class Extractor(BaseModel):
         """Fetch or convert what `extract` needs, once, before workers share out the clips."""
 
     def choose(self, params: Params) -> Indices | None:
-        """The columns of its vector sets that a trial with these parameters uses; None for all."""
+        """The columns of its vector sets that a trial with these `params` uses; None for all."""
         return None
 
     def choose_columns(self, feature_set: str, params: Params) -> Indices | None:
-        """The columns of this set that a trial with these parameters uses; None for all.
+        """The columns of `feature_set` that a trial with these `params` uses; None for all.
 
         Override it, and not `choose`, where the choice depends on the set or applies to frames.
         """
         return self.choose(params) if feature_set in self.vectors else None
 
     def column_groups(self, feature_set: str) -> list[Indices] | None:
-        """The columns that belong together, such as an encoder's layers; None for one group."""
+        """The runs of `feature_set`'s columns, such as an encoder's layers; None for one run."""
         return None

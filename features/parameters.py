@@ -16,16 +16,18 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True)
 class Range:
-    """Any value from `low` to `high`; whole numbers if both are. With `log`, a search draws each
-    order of magnitude equally often.
+    """The values from which a search draws a parameter.
 
     >>> Range(1e-4, 1e-2, log=True)
     Range(low=0.0001, high=0.01, log=True)
     """
 
     low: float
+    """The smallest value. If it and `high` are whole numbers, only whole numbers are drawn."""
     high: float
+    """The largest value."""
     log: bool = False
+    """Whether each order of magnitude is drawn equally often."""
 
 
 Domain = Range | tuple[Value, ...]

@@ -14,6 +14,7 @@ class Factor:
     """How much one feature, group or layer matters to a model."""
 
     name: str
+    """A feature's name in its set, a word, a group or a layer."""
     group: str
     """Pitch, loudness, voice quality, spectrum, timing, words, recognition, encoder or other."""
     importance: float
@@ -63,7 +64,14 @@ class Stretch:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """What a model relies on, as `explain` returns it."""
+    """What a model relies on, as `explain` returns it.
+
+    >>> explanation = explain("voices.addressee/1", "voices/audio/s01_001.wav")
+    >>> explanation.answer["label"]
+    'human'
+    >>> round(sum(stretch.importance for stretch in explanation.stretches), 3)
+    1.0
+    """
 
     model: str
     """The model's reference."""
