@@ -84,7 +84,7 @@ def test_every_public_function_says_what_it_takes_and_returns_with_an_example():
             lacking.append(f"{name}: what it returns")
         if not has_example(function):
             lacking.append(f"{name}: an example")
-    assert lacking == []
+    assert not lacking, "\n".join(lacking)
 
 
 def test_every_public_class_has_an_example_and_explains_its_methods():
@@ -100,7 +100,7 @@ def test_every_public_class_has_an_example_and_explains_its_methods():
             elif callable(method):
                 arguments = unnamed_arguments(method)
                 lacking += [f"{cls.__name__}.{name}: the argument {each}" for each in arguments]
-    assert lacking == []
+    assert not lacking, "\n".join(lacking)
 
 
 def test_the_reference_is_up_to_date():
