@@ -42,7 +42,8 @@ def requirements(classifier: Classifier, wheel: str | None = None) -> str:
     for family in families:
         if isinstance(family, NetworkFamily):
             names.update(["keras", "tensorflow"] if family.needs_keras() else ["onnxruntime"])
-    if "ngrams" in frontend.sets:
+    # It holds the counts of n-grams, and finds the overlaps in a call's audio.
+    if "ngrams" in frontend.sets or frontend.sides > 1:
         names.add("scipy")
 
     # A bare `eartune` would have pip fetch whatever package has that name on PyPI.

@@ -1,20 +1,28 @@
 import base64
 import json
+import os
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from encoders import REFERENCES, copy_of
 from mlflow import pyfunc
 from mlflow.exceptions import MlflowException
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from untrained import model_of
 
 import eartune
 from eartune.data_io.checks.findings import Finding
 from eartune.models.storage import load_classifier, save_classifier
 from eartune.search.deployment.answers import plain_rows
 from eartune.search.registry.card import model_card
+from eartune.search.registry.packaging import complete_folder, package
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import open_client, tracking_uri
 
@@ -46,12 +54,111 @@ def test_pyfunc_takes_bytes_and_never_a_path(pulled, svm, wavs):
             model.predict([path])
 
 
-def test_a_folder_holds_no_pickle_and_never_asks_pip_for_eartune(pulled):
+def required(folder):
+    lines = (folder / "requirements.txt").read_text().splitlines()
+    return [Requirement(line) for line in lines if not line.startswith(("#", "./"))]
+
+
+def test_a_folder_holds_no_pickle_and_never_asks_an_index_for_eartune(pulled):
     suffixes = {path.suffix for path in pulled.rglob("*")}
-    assert suffixes == {"", ".json", ".npz", ".md", ".txt", ".yaml"}
-    pins = [line for line in (pulled / "requirements.txt").open() if line[0] != "#"]
-    assert f"pandas=={pd.__version__}\n" in pins
-    assert not any("eartune" in pin.lower() for pin in pins)
+    assert suffixes == {"", ".json", ".npz", ".md", ".txt", ".whl", ".yaml"}
+    assert Requirement(f"pandas=={pd.__version__}") in required(pulled)
+    assert "eartune" not in [requirement.name for requirement in required(pulled)]
+
+
+ENCODER = {"model": str(REFERENCES / "wavlm"), "layers": [0.5, 1]}
+HEAVY = {"huggingface-hub", "keras", "onnxruntime", "opensmile", "optuna", "scipy", "tensorflow"}
+
+
+@pytest.mark.parametrize(
+    ("family", "features", "settings", "needed"),
+    [
+        ("svm", "egemaps", {}, {"opensmile"}),
+        ("ridge", "ngrams", {}, {"scipy"}),
+        ("lstm", "logmel", {}, {"onnxruntime"}),
+        ("ridge", "embeddings", ENCODER, {"huggingface-hub", "onnxruntime", "scipy"}),
+    ],
+)
+def test_the_requirements_follow_the_model(family, features, settings, needed, svm, tmp_path):
+    package(model_of(svm, {features: settings}, [(family, features, {})]).classifier, tmp_path)
+    assert HEAVY & {requirement.name for requirement in required(tmp_path)} == needed
+
+
+def test_a_users_keras_family_needs_tensorflow_and_its_module(svm, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "examples" / "own")
+    members = [replace(svm.classifier.members[0], family="own_parts:Convolution")]
+    package(replace(svm.classifier, members=members), tmp_path)
+    assert {"keras", "tensorflow"} <= {requirement.name for requirement in required(tmp_path)}
+    assert "your module own_parts" in (tmp_path / "requirements.txt").read_text()
+
+
+def modules_beyond(requirements):
+    """The installed top-level modules that these requirements would not bring."""
+    names = set()
+    waiting = list(requirements)
+    while waiting:
+        name = canonicalize_name(waiting.pop().name)
+        if name not in names:
+            names.add(name)
+            needs = map(Requirement, metadata.requires(name) or ())
+            waiting += [need for need in needs if not need.marker or need.marker.evaluate()]
+    return [
+        module
+        for module, packages in metadata.packages_distributions().items()
+        if names.isdisjoint(map(canonicalize_name, packages))
+    ]
+
+
+ONLY_THE_FOLDER = """
+import sys
+folder, clip, *absent = sys.argv[1:]
+sys.modules.update((module, None) for module in absent if module not in sys.modules)
+import eartune, eartune.cli, eartune.search.deployment.server, eartune.search.pyfunc
+assert eartune.__file__.startswith(sys.path[1])
+sys.argv[1:] = ["predict", folder, clip, "--json"]
+eartune.cli.main()
+"""
+
+
+def test_a_folder_predicts_with_only_what_it_carries_and_requires(svm, wavs, tmp_path):
+    settings = ENCODER | {"model": str(copy_of("wavlm", tmp_path))}
+    sets = {"embeddings": settings, "embeddings-activations": settings}
+    model = model_of(
+        svm, sets, [("dnn", "embeddings", {}), ("finetune", "embeddings-activations", {})]
+    )
+    expected = model.predict(wavs[0])[model.classes].iloc[0].to_dict()
+    folder = tmp_path / "model"
+    package(model.classifier, folder)
+    complete_folder(folder)
+    shutil.rmtree(settings["model"])
+
+    wheel = folder / (folder / "requirements.txt").read_text().splitlines()[0]
+    absent = set(modules_beyond(required(folder))) - {"eartune"}
+    assert {"tensorflow", "onnx", "huggingface_hub", "optuna", "opensmile", "sklearn"} <= absent
+    environment = os.environ | {"PYTHONPATH": str(wheel), "EARTUNE_CACHE": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", ONLY_THE_FOLDER, folder, wavs[0], *absent]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=tmp_path)
+    assert done.stderr == ""
+    assert json.loads(done.stdout)["predictions"][0]["probabilities"] == pytest.approx(expected)
+
+    # Where the copy lies is no part of the model, so what is made from it is whole again.
+    carried = eartune.load_model(folder)
+    assert eartune.export(carried, tmp_path / "model.onnx").difference < 1e-4
+    package(carried.classifier, tmp_path / "again")
+    complete_folder(tmp_path / "again", classifier=carried.classifier)
+    shutil.rmtree(folder)
+    again = eartune.load_model(tmp_path / "again").predict(wavs[0])
+    assert again[model.classes].iloc[0].to_dict() == pytest.approx(expected)
+
+
+def test_a_folder_without_its_encoder_says_so_and_requires_the_hub(svm, tmp_path, capsys):
+    settings = ENCODER | {"model": str(copy_of("wavlm", tmp_path))}
+    model = model_of(svm, {"embeddings": settings}, [("ridge", "embeddings", {})])
+    package(model.classifier, tmp_path / "model")
+    Path(settings["model"], "model.safetensors").unlink()
+    complete_folder(tmp_path / "model")
+    assert "does not carry the model's encoder" in capsys.readouterr().err
+    assert "safetensors" in [requirement.name for requirement in required(tmp_path / "model")]
 
 
 def test_a_study_s_storage_url_stays_out_of_the_model(train, manifest, tmp_path):
