@@ -27,7 +27,7 @@ TEXTS = [("please go",), ("stop that",), ("please go now",), ("stop it now pleas
 TASK = Classification(("human", "machine"))
 
 
-def model_of(template, sets, members, task=TASK, **fitted):
+def model_of(template, sets, members, task=TASK, sides=1, **fitted):
     """A loaded model with the record of `template`, and these settings of its feature `sets`.
 
     Each of `members` is a family, its sets joined by +, and its parameters. `fitted` replaces
@@ -39,14 +39,17 @@ def model_of(template, sets, members, task=TASK, **fitted):
         else {}
         for name, given in sets.items()
     }
-    frontend = Frontend(sets=settings, table=("pitch", "jitter") if "table" in sets else ())
+    frontend = Frontend(
+        sets=settings, sides=sides, table=("pitch", "jitter") if "table" in sets else ()
+    )
     rng = np.random.default_rng(0)
     given = (
         {"table": (Rows.of(list(rng.normal(size=(4, 1, 2)).astype("f4"))),)}
         if frontend.table
         else {}
     )
-    features = features_in_memory(frontend, _signals(), TEXTS, given)
+    signals = [clips * sides for clips in _signals()]
+    features = features_in_memory(frontend, signals, TEXTS, given)
     made = [_member(*member, features, rng) for member in members]
     fitted = {"calibration": 0.7} | fitted
     classifier = replace(

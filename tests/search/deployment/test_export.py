@@ -21,6 +21,7 @@ from eartune.models.export import whole
 from eartune.models.tasks.classification import Classification
 from eartune.models.tasks.multilabel import Multilabel
 from eartune.models.tasks.regression import Regression
+from eartune.search.deployment.inference import infer_audio
 
 NODE_EXAMPLE = Path(__file__).parents[3] / "examples" / "node"
 PREPARED = {"trim": True, "normalise_level": True}
@@ -255,3 +256,16 @@ def test_node_runs_an_export(svm, wavs, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     found = [json.loads(line) for line in done.stdout.splitlines()]
     np.testing.assert_allclose(found, model.predict(wavs[:3])[model.classes], atol=0.02)
+
+
+def test_a_model_of_overlaps_takes_each_speakers_clip(svm, clips, tmp_path):
+    sets = {"embeddings": ENCODER, "egemaps": {}}
+    model = model_of(svm, sets, [("svm", "embeddings+egemaps", {})], sides=2)
+    session, _ = opened(eartune.export(model, tmp_path / "model.onnx").path)
+    smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, opensmile.FeatureLevel.Functionals)
+    feed = {}
+    for side, clip in enumerate(clips[:2], start=1):
+        feed[f"audio_{side}"] = clip
+        feed[f"egemaps_{side}"] = smile.process_signal(clip, 16_000).to_numpy()[0]
+    expected = infer_audio(model.classifier, [[(clip, 16_000) for clip in clips[:2]]], longest=3)
+    np.testing.assert_allclose(session.run(None, feed), expected.predictions, atol=1e-4)
