@@ -17,7 +17,7 @@ from eartune.models.provenance import own_columns
 
 # fmt: off
 ALWAYS = (
-    "numpy", "pandas", "pydantic",
+    "numpy", "pandas", "pydantic", "scipy",
     # These read audio and tables, and write TextGrids.
     "av", "charset-normalizer", "praatio", "pyarrow", "python-calamine", "soundfile", "soxr",
     # These run the feature cache and the workers, which large inputs use.
@@ -42,9 +42,6 @@ def requirements(classifier: Classifier, wheel: str | None = None) -> str:
     for family in families:
         if isinstance(family, NetworkFamily):
             names.update(["keras", "tensorflow"] if family.needs_keras() else ["onnxruntime"])
-    # It holds the counts of n-grams, and finds the overlaps in a call's audio.
-    if "ngrams" in frontend.sets or frontend.sides > 1:
-        names.add("scipy")
 
     # A bare `eartune` would have pip fetch whatever package has that name on PyPI.
     lines = [wheel or "# Install Eartune from its source too. It is not on PyPI."]
@@ -59,7 +56,7 @@ def _needed_by(extractor: Extractor) -> Iterator[str]:
     if isinstance(extractor, Embeddings):
         yield "onnxruntime"
         if is_checkpoint(extractor.model):
-            yield from ("ml-dtypes", "scipy")  # These build the encoder's graph.
+            yield "ml-dtypes"  # It reads a checkpoint in bfloat16.
         else:
             modules = () if is_carried(Path(extractor.model)) else ("onnx",)
     if isinstance(extractor, SmileExtractor):

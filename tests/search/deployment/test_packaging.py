@@ -67,16 +67,16 @@ def test_a_folder_holds_no_pickle_and_never_asks_an_index_for_eartune(pulled):
 
 
 ENCODER = {"model": str(REFERENCES / "wavlm"), "layers": [0.5, 1]}
-HEAVY = {"huggingface-hub", "keras", "onnxruntime", "opensmile", "optuna", "scipy", "tensorflow"}
+HEAVY = {"huggingface-hub", "keras", "onnxruntime", "opensmile", "optuna", "tensorflow"}
 
 
 @pytest.mark.parametrize(
     ("family", "features", "settings", "needed"),
     [
         ("svm", "egemaps", {}, {"opensmile"}),
-        ("ridge", "ngrams", {}, {"scipy"}),
+        ("ridge", "ngrams", {}, set()),
         ("lstm", "logmel", {}, {"onnxruntime"}),
-        ("ridge", "embeddings", ENCODER, {"huggingface-hub", "onnxruntime", "scipy"}),
+        ("ridge", "embeddings", ENCODER, {"huggingface-hub", "onnxruntime"}),
     ],
 )
 def test_the_requirements_follow_the_model(family, features, settings, needed, svm, tmp_path):
@@ -138,7 +138,7 @@ def test_a_folder_predicts_with_only_what_it_carries_and_requires(svm, wavs, tmp
     environment = os.environ | {"PYTHONPATH": str(wheel), "EARTUNE_CACHE": str(tmp_path / "cache")}
     command = [sys.executable, "-c", ONLY_THE_FOLDER, folder, wavs[0], *absent]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=tmp_path)
-    assert done.stderr == ""
+    assert not done.stderr, done.stderr
     assert json.loads(done.stdout)["predictions"][0]["probabilities"] == pytest.approx(expected)
 
     # Where the copy lies is no part of the model, so what is made from it is whole again.
