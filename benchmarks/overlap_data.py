@@ -19,12 +19,15 @@ from eartune.data_io.alignment import align
 from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.overlaps import OverlapOptions, find_overlaps, read_overlaps
+from eartune.data_io.overlaps.live import OverlapFinder
 from eartune.features.overlap_acoustic import OverlapAcoustic
 
 RATE = 8000
 OFFSET = 2.051
 LENGTH = 75  # seconds: the call, and room to shift it
 EDGES = ["start", "end"]
+WHOLE = OverlapOptions()
+LIVE_BLOCK = RATE // 50
 
 
 @contextmanager
@@ -87,9 +90,9 @@ def aligning(data: Path, folder: Path) -> None:
         )
 
 
-def finding(data: Path, folder: Path) -> None:
+def finding(data: Path, folder: Path, options: OverlapOptions = WHOLE) -> None:
     def overlaps(file: str) -> pd.DataFrame:
-        found = find_overlaps(folder / file, OverlapOptions()).columns
+        found = find_overlaps(folder / file, options).columns
         return found.astype(dict.fromkeys(EDGES, float)).replace(
             {"left": "caller", "right": "agent"}
         )
@@ -124,6 +127,21 @@ def finding(data: Path, folder: Path) -> None:
         tracemalloc.stop()
 
 
+def live(data: Path, folder: Path) -> None:
+    finding(data, folder, OverlapOptions(first=0.5))
+    # With so short a `first`, each overlap is given as soon as it has been found.
+    delays = []
+    with timed(f"follow {5 * LENGTH} s live, in blocks of 20 ms"):
+        for shift in range(4, 21, 4):
+            write_call(data, folder, shift)
+            samples = soundfile.read(folder / "call.wav", dtype="float32")[0].T
+            finder = OverlapFinder(RATE, OverlapOptions(first=0.01))
+            for end in range(LIVE_BLOCK, samples.shape[1], LIVE_BLOCK):
+                heard = finder.feed(samples[:, end - LIVE_BLOCK : end])
+                delays += [end / RATE - overlap.start for overlap in heard]
+    print(f"  {len(delays)} found after {np.median(delays):.2f} s, at most {max(delays):.2f} s")
+
+
 def extracting(data: Path, folder: Path) -> None:
     words = write_call(data, folder)
     extractor = OverlapAcoustic()
@@ -136,7 +154,7 @@ def extracting(data: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    for part in (reading, aligning, finding, extracting):
+    for part in (reading, aligning, finding, live, extracting):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with tempfile.TemporaryDirectory() as scratch:
                 part(Path(sys.argv[1]), Path(scratch))
