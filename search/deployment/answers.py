@@ -111,10 +111,9 @@ def _table(
 
 def plain_rows(table: pd.DataFrame) -> list[dict[Any, Any]]:
     """The table's rows in Python's own types, with None for an empty cell, as JSON needs them."""
-    return [
-        {header: None if pd.isna(cell) else cell for header, cell in row.items()}
-        for row in table.to_dict("records")
-    ]
+    headers = table.columns.tolist()
+    rows = table.to_numpy(object, na_value=None).tolist()
+    return [dict(zip(headers, row, strict=True)) for row in rows]
 
 
 def nested_rows(classifier: Classifier, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
