@@ -1,6 +1,6 @@
 """Scaling features by statistics of a corpus's training part."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -48,6 +48,18 @@ class Scaler:
             spread = np.sqrt(squares / np.maximum(count, 1))
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies & (spread > 1e-30))
         return cls(centre.astype(np.float32), gain.astype(np.float32), limit)
+
+    @classmethod
+    def pooled(cls, scalers: Sequence[Self]) -> Self:
+        """The statistics of several corpora together, in which each counts the same."""
+        centres = np.array([scaler.centre for scaler in scalers], float)
+        gains = np.array([scaler.gain for scaler in scalers], float)
+        spreads = np.divide(1, gains, out=np.zeros_like(gains), where=gains > 0)
+        spread = np.sqrt(np.square(spreads).mean(axis=0) + centres.var(axis=0))
+        # A column that was constant in each corpus has taught the model nothing.
+        gain = np.divide(1, spread, out=np.zeros_like(spread), where=gains.any(axis=0))
+        centre = centres.mean(axis=0)
+        return cls(centre.astype(np.float32), gain.astype(np.float32), scalers[0].limit)
 
     def __call__(self, features: Floats, *, out: Floats | None = None) -> Floats:
         """The scaled features, written to `out` if that is given."""

@@ -1,55 +1,107 @@
-"""Normalising a trained model for recordings other than those of its own corpus."""
+"""Fitting a trained model to a new setting, from examples that have no labels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from eartune.data_io.corpus import Floats
+from eartune.data_io.corpus import Floats, Indices
 from eartune.features.extraction import Features
 from eartune.features.sets import Frontend
-from eartune.models.member import Member
-from eartune.models.search_data import SearchData
-from eartune.models.tasks.task import OutOfFold, Task
+from eartune.models.family import find_family
+from eartune.models.member import Member, mean_predictions
+from eartune.models.recipe import Recipe
+from eartune.models.self_training import with_self_trained_head
+from eartune.models.tasks.task import Task
 
-
-def pooled_members(by_corpus: Sequence[Sequence[Member]]) -> list[Member]:
-    return list(by_corpus[0])
+# This many examples are added to the count of each answer, so that a lone one cannot dominate.
+PRIOR_COUNT = 2
+# A weight is applied by repeating its example, on average this many times.
+REPEATS = 3
+THIRDS = (1 / 3, 2 / 3)
+LEAST_PROBABILITY = 1e-6
 
 
 def adapted_members(
-    members: Sequence[Member], unlabelled: Features, frontend: Frontend
+    members: Sequence[Member],
+    unlabelled: Features,
+    frontend: Frontend,
+    task: Task,
+    usual: Floats,
 ) -> list[Member]:
-    """The members, each normalised on these examples of a new setting."""
-    return [
-        replace(
-            member,
-            preprocessor=member.preprocessor.normalised_on(unlabelled, frontend, member.params),
-        )
-        for member in members
-    ]
+    """The members of a model, fitted to the setting of the `unlabelled` examples.
+
+    Normalisation assumes that the examples have the training data's mix of targets. They are
+    therefore weighted first, so that the model's answers for them have the mix of `usual`, which
+    holds predictions or ideal outputs for training examples.
+    """
+    weights = mix_weights(task, mean_predictions(members, unlabelled, task), usual)
+    balanced = unlabelled.take(_in_proportion(weights))
+    normalised = normalised_members(members, balanced, frontend, task)
+    return with_self_trained_head(normalised, unlabelled, task)
 
 
-def general_task(data: SearchData, predictions: Sequence[Floats]) -> Task:
-    """The task with thresholds or intervals from the dev predictions of all corpora together."""
-    dev_targets = []
-    dev_predictions = []
-    units = []
-    trained = []
-    first_unit = 0
-    for corpus, predicted in zip(data.corpora, predictions, strict=True):
-        is_original = np.isin(corpus.dev, corpus.originals)
-        rows = corpus.dev[is_original]
-        dev_targets.append(corpus.labels[rows])
-        dev_predictions.append(predicted[is_original])
-        trained_units = corpus.units_of(corpus.trained)
-        trained.append(data.task.pool_targets(corpus.labels[corpus.trained], trained_units))
-        if corpus.units is not None:
-            units.append(corpus.units[rows] + first_unit)
-            first_unit += int(corpus.units.max()) + 1
-    dev = OutOfFold(
-        np.concatenate(dev_targets),
-        np.concatenate(dev_predictions),
-        np.concatenate(units) if units else None,
-    )
-    return data.task.fitted(dev, np.concatenate(trained), data.threshold)
+def normalised_members(
+    members: Sequence[Member], unlabelled: Features, frontend: Frontend, task: Task
+) -> list[Member]:
+    """Plain normalisation by corpus: each member with the statistics of these examples."""
+    normalised = []
+    for member in members:
+        params = Recipe(member.family, member.preprocessor.sets, member.params).completed().params
+        preprocessor = member.preprocessor.normalised_on(unlabelled, frontend, params)
+        family = find_family(member.family, task)
+        weights = family.normalised_on(member.weights, preprocessor(unlabelled), params)
+        normalised.append(replace(member, preprocessor=preprocessor, weights=weights))
+    return normalised
+
+
+def mix_weights(task: Task, predictions: Floats, usual: Floats) -> Floats:
+    """A weight for each example, with which the answers occur about as often as in `usual`.
+
+    A number counts as low, middle or high. With several targets or labels, their weights are
+    averaged on a log scale.
+    """
+    log_weights = []
+    for found, expected in zip(
+        _strata(task, predictions, usual).T, _strata(task, usual, usual).T, strict=True
+    ):
+        count = max(found.max(), expected.max()) + 1
+        wanted = np.bincount(expected, minlength=count) * len(found) / len(expected)
+        ratios = (wanted + PRIOR_COUNT) / (np.bincount(found, minlength=count) + PRIOR_COUNT)
+        log_weights.append(np.log(ratios)[found])
+    return np.exp(np.mean(log_weights, axis=0), dtype=np.float32)
+
+
+def relative_spread(task: Task, predictions: Floats, usual: Floats) -> float:
+    """How widely the predictions differ from one another, as a share of how the `usual` ones do.
+
+    No shift of the features changes it much, but it is small when all examples have one target.
+    """
+
+    def spread(values: Floats) -> float:
+        if task.activation != "identity":
+            values = np.log(np.maximum(values, LEAST_PROBABILITY))
+        if task.activation == "softmax":
+            values = values - values.mean(axis=1, keepdims=True)
+        return float(np.sqrt(values.var(axis=0).sum()))
+
+    return spread(predictions) / (spread(usual) or 1.0)
+
+
+def _strata(task: Task, predictions: Floats, usual: Floats) -> Indices:
+    """A column of small whole numbers for each thing that the task answers."""
+    if task.kind == "regression":
+        low, high = np.nanquantile(usual, THIRDS, axis=0)
+        return np.select([predictions > high, predictions > low], [2, 1], default=0)
+    return task.decide(predictions).astype(np.intp).reshape(len(predictions), -1)
+
+
+def _in_proportion(weights: Floats) -> Indices:
+    """The examples' numbers, each repeated in proportion to its weight.
+
+    >>> np.bincount(_in_proportion(np.array([1.0, 2.0]))).tolist()
+    [2, 4]
+    """
+    count = REPEATS * len(weights)
+    edges = np.cumsum(weights, dtype=float) / np.sum(weights, dtype=float)
+    return np.searchsorted(edges, (np.arange(count) + 0.5) / count)

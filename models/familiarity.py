@@ -43,6 +43,8 @@ class Familiarity:
     """By feature set."""
     narrow_band: float
     """The bandwidth in hertz that nearly all training clips reach; zero without audio."""
+    usual_outputs: Floats | None = None
+    """A sample of the training targets, where the model's dev predictions cover only one corpus."""
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -51,7 +53,7 @@ class Familiarity:
             name: Region(Scaler(**region["scaler"]), region["farthest"])
             for name, region in stored["regions"].items()
         }
-        return cls(regions, stored["narrow_band"])
+        return cls(regions, stored["narrow_band"], stored.get("usual_outputs"))
 
     def warnings(self, features: Features) -> list[str | None]:
         """For each example, how it differs from the training data, or None."""

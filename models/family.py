@@ -137,6 +137,10 @@ class Family(ABC):
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
         """The function that predicts with these weights, for a model of `classes` outputs."""
 
+    def normalised_on(self, weights: Weights, inputs: Inputs, params: Params) -> Weights:
+        """The weights for the setting of these inputs, if the family keeps statistics in them."""
+        return weights
+
     def can_read(self, sets: tuple[str, ...]) -> bool:
         """Whether it can train on these feature sets, which are of the kind that it `reads`."""
         return True

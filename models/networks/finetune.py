@@ -91,6 +91,10 @@ class Finetune(PortableFamily):
         predict = self.predictor(packed, params, data.classes)
         return Fit(packed, [predict(inputs) for inputs in data.dev])
 
+    def normalised_on(self, weights: Weights, inputs: Inputs, params: Params) -> Weights:
+        pretrained = pretrained_weights(_top_blocks(inputs, params))
+        return weights | _scaling_weights([inputs], first_number=len(pretrained))
+
     def restore(
         self, weights: Weights, params: Params, classes: int, inputs: Inputs
     ) -> TrainedNetwork:

@@ -18,6 +18,8 @@ from eartune.search.study.features import CorpusFeatures, training_set
 from eartune.search.study.plan import Plan
 from eartune.search.study.space import Space
 
+UNSEEN_PARTS = ("deployed", "adapted")
+
 
 @dataclass(frozen=True, eq=False)
 class Cell:
@@ -89,8 +91,8 @@ def evaluation(
 ) -> Evaluation:
     """A cell's predictions for one corpus, beside its labels.
 
-    The `part` is `held` or `dev`. For an unseen corpus, `held` is predicted after adaptation, and
-    the part `deployed` has the same examples without it.
+    The `part` is `held` or `dev`. For an unseen corpus, `held` is predicted after normalisation by
+    corpus, and the `UNSEEN_PARTS` have other predictions for the same examples.
     """
     corpus = plan.corpora[index]
     if part == "dev":

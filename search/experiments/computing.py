@@ -9,19 +9,21 @@ from typing import Any
 
 from eartune.data_io.errors import EartuneError
 from eartune.features.extraction import Progress
-from eartune.models.adaptation import general_task
+from eartune.models.generalisation import Entry
 from eartune.models.recipe import Recipe
 from eartune.models.tasks.kinds import task_settings
-from eartune.models.trial import trial_seed
 from eartune.search.engine.checkpoints import MemoryCheckpoints
 from eartune.search.engine.ensembles import Winner
+from eartune.search.engine.general import entries_of, general_trials
 from eartune.search.engine.loop import curve_folder, run_searches
 from eartune.search.engine.search import Budget, Search
 from eartune.search.engine.writer import Writer, open_writer
 from eartune.search.executors.base import WorkerLost, Workers
 from eartune.search.experiments.cell_store import CellStore
-from eartune.search.experiments.cells import Cell, CellResult, evaluation
-from eartune.search.experiments.conclusions import Conclusion, Predict, WinningTrial
+from eartune.search.experiments.cells import UNSEEN_PARTS, Cell, CellResult, evaluation
+from eartune.search.experiments.conclusions import Conclusion, WinningTrial
+from eartune.search.experiments.eliminating import Eliminate
+from eartune.search.experiments.generalising import Generalise
 from eartune.search.experiments.unlogged import Unlogged
 from eartune.search.messages.progress import say
 from eartune.search.study.features import CorpusFeatures
@@ -124,20 +126,25 @@ class Computation:
         """Have a worker predict the held-out examples with the winner of a search."""
         opened = self._open[search]
         cell = self._cells[opened.key]
-        # Only predictions can be averaged.
-        winner = search.winner(workers.executor, alone=not isinstance(cell.conclude, Predict))
+        # Feature elimination starts from one SVM, not from an ensemble.
+        winner = search.winner(workers.executor, alone=isinstance(cell.conclude, Eliminate))
         if winner is None:
             self._fail(search, f"every trial failed; the last: {search.trials[-1].reason}")
             return
-        trials = [
-            WinningTrial(
-                Recipe.from_flat(trial.params),
-                trial_seed(self._plan.study.seed, trial.number),
-                opened.checkpoints.outcomes[trial.number],
-                share,
-            )
-            for trial, share in zip(winner.trials, winner.shares, strict=True)
-        ]
+        study = self._plan.study
+        trials: Sequence[WinningTrial | Entry]
+        if isinstance(cell.conclude, Generalise):
+            trials = entries_of(general_trials(search.eligible, study.time), study.seed)
+        else:
+            trials = [
+                WinningTrial(
+                    Recipe.from_flat(trial.params),
+                    trial.seed_in(study.seed),
+                    opened.checkpoints.outcomes[trial.number],
+                    share,
+                )
+                for trial, share in zip(winner.trials, winner.shares, strict=True)
+            ]
         held_out = cell.held_out(self._plan, features)
         opened.winner = winner
         opened.conclusion = workers.executor.submit(cell.conclude, search.data, trials, held_out)
@@ -200,8 +207,9 @@ class Computation:
             suffix = f"_{scored.corpus.name}" if len(cell.held) > 1 else ""
             figures |= {name + suffix: score for name, score in scored.scores.items()}
             if index in cell.adapting:
-                deployed = evaluation(self._plan, cell, result, index, "deployed")
-                figures[f"deployed_{deployed.metric}{suffix}"] = deployed.score
+                for part in UNSEEN_PARTS:
+                    unseen = evaluation(self._plan, cell, result, index, part)
+                    figures[f"{part}_{unseen.metric}{suffix}"] = unseen.score
         tracker.log(
             tracker.run_id,
             [Measurement(name, value) for name, value in figures.items() if math.isfinite(value)],
@@ -217,12 +225,13 @@ def _result(
     dev = {f"dev/{corpus.name}": winner.clean_predictions(corpus) for corpus in search.data.corpora}
     data = search.data
     tasks = {corpus.name: winner.task(data, corpus) for corpus in data.corpora}
-    for name in unseen:
-        tasks[name] = general_task(data, list(winner.predictions.values()))
+    if conclusion.unseen_task:
+        tasks |= dict.fromkeys(unseen, conclusion.unseen_task)
+    params, dev_score = conclusion.choice or (winner.trials[0].params, winner.dev)
     warnings = [conclusion.warning, *(trial.warning for trial in winner.trials)]
     return CellResult(
-        winner.trials[0].params,
-        winner.dev,
+        params,
+        dev_score,
         sum(trial.seconds for trial in search.trials),
         dev | conclusion.arrays,
         {name: task_settings(task) for name, task in tasks.items()},

@@ -33,7 +33,11 @@ def detail_plots(result: Evaluation, stem: str) -> list[Plot]:
     """The figures of one corpus's pooled predictions."""
     blocks = kind_blocks(result, "pooled", stem)
     return [
-        replace(block, caption=f"{result.corpus.name}: {block.caption}")
+        replace(
+            block,
+            name=f"{block.name.removeprefix(f'{stem}-')}-{stem}",
+            caption=f"{result.corpus.name}: {block.caption}",
+        )
         for block in blocks
         if isinstance(block, Plot)
     ]

@@ -14,7 +14,7 @@ from eartune.data_io.corpus import Indices
 from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
-from eartune.search.experiments.cells import Cell, Results, evaluation
+from eartune.search.experiments.cells import UNSEEN_PARTS, Cell, Results, evaluation
 from eartune.search.experiments.drawing import Axis, Row
 from eartune.search.experiments.options import Options
 from eartune.search.report.page import Plot, Table
@@ -123,10 +123,10 @@ def predictions(plan: Plan, results: Results) -> pd.DataFrame:
     for cell, result in results.items():
         for index in cell.held:
             table = evaluation(plan, cell, result, index).prediction_table()
-            if index in cell.adapting:
-                deployed = evaluation(plan, cell, result, index, "deployed")
-                answers = deployed.task.answers(deployed.predictions)
-                table = table.join(answers.add_prefix("deployed_"), rsuffix="_")
+            for part in UNSEEN_PARTS if index in cell.adapting else ():
+                unseen = evaluation(plan, cell, result, index, part)
+                answers = unseen.task.answers(unseen.predictions)
+                table = table.join(answers.add_prefix(f"{part}_"), rsuffix="_")
             place = cell.facts | {"corpus": plan.corpora[index].name}
             table = table.rename(columns={name: f"p({name})" for name in place})
             tables.append(pd.DataFrame(place, index=table.index).join(table))

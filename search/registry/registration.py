@@ -12,6 +12,7 @@ from eartune.search.engine.search import Search
 from eartune.search.engine.trial_store import ranked
 from eartune.search.messages.progress import say
 from eartune.search.registry.assembly import Candidate, assembled, version_tags
+from eartune.search.registry.general import general_candidate
 from eartune.search.registry.refitting import Refitter
 from eartune.search.registry.versions import Registered, Registry
 from eartune.search.study.plan import Plan
@@ -45,6 +46,8 @@ def register_winners(
             version_tags(plan, index, checkpoints.study_id, winner),
         )
         registered.append(_register(plan, search, tracker, candidate, refitter))
+    if executor and (general := general_candidate(plan, search, checkpoints.study_id, executor)):
+        registered.append(_register(plan, search, tracker, general, refitter))
     return registered
 
 
@@ -54,7 +57,7 @@ def _register(
     name, winner, classifier, tags = candidate
     registry = Registry(plan.home)
     cost = search.meter.total(winner.trials) if search.meter else None
-    if plan.study.refit:
+    if plan.study.refit and not classifier.record.refit:
         refit_tags = tags | {"checkpoint": f"{tags['checkpoint']}/refit", "refit": "true"}
         if registry.holds(name, refit_tags["checkpoint"]):
             tags = refit_tags  # An earlier launch refitted it, and no version will be added.
