@@ -82,6 +82,7 @@ class Search:
         self.meter = meter
         self.limits = study.limits if meter else NO_LIMITS
         self._start = start
+        self._ensemble_size = study.ensemble_size(len(space.features), data.fold_count)
         self.data = data
         self.checkpoints = checkpoints
         self.running: dict[Running, Attempt] = {}
@@ -139,7 +140,7 @@ class Search:
             return False
         if math.isinf(budget.trials) and begun >= DEFAULT_TRIALS and not self._has_result():
             return False  # Every trial has failed, and the rest of the time would be wasted.
-        return self.elapsed < budget.seconds and time.monotonic() - budget.started < budget.timeout
+        return self._seconds_left() > 0 and time.monotonic() - budget.started < budget.timeout
 
     def start_trial(self, executor: Executor, log: Path) -> None:
         """Hand the next trial to a worker, which writes its curve to `log` as it grows."""
@@ -153,7 +154,7 @@ class Search:
             seed = trial_seed(self._study.seed, proposal.number)
             pruner = self._pruner(proposal.recipe)
         is_only_hope = not self.running and not self._has_result()
-        seconds = math.inf if is_only_hope else self._budget.seconds - self.elapsed
+        seconds = math.inf if is_only_hope else self._seconds_left()
         supervision = Supervision(pruner, seconds, log)
         example = self.meter.example if self.meter else None
         future = executor.submit(
@@ -208,9 +209,7 @@ class Search:
         without one. There is no winner if every trial failed or broke the limits.
         """
         self._writer.flush()
-        size = self._study.ensemble_size(len(self._space.features), self.data.fold_count)
-        if alone:
-            size = 1
+        size = 1 if alone else self._ensemble_size
         is_blended = self._space.is_auto and size > 1
         candidates = ranked((self._finished[trial.number] for trial in self._kept), corpus)
         if not is_blended:
@@ -231,6 +230,12 @@ class Search:
             if self._fit_together(blend.trials):
                 break
         return blend
+
+    def _seconds_left(self) -> float:
+        """A refit takes about as long as the slowest of the winner's trials, which is set aside."""
+        leaders = self._kept[: self._ensemble_size] if self._study.refit else []
+        refit_seconds = max((trial.seconds for trial in leaders), default=0)
+        return self._budget.seconds - self.elapsed - refit_seconds
 
     def _best_that_fit(self, candidates: Sequence[Trial], size: int) -> list[Trial]:
         """The top candidates, passing over each that would take the ensemble past the limits."""

@@ -44,7 +44,8 @@ def rivals(top: Sequence[Trial], checkpoints: Checkpoints, data: SearchData) -> 
             assert best.result is not None and trial.result is not None
             gap = best.result.merit() - trial.result.merit()
             found.append(Rival(trial.number, gap, margin(data, best_predictions, predictions)))
-    return found
+    # A metric such as AUC is undefined if a speaker who is left out takes a whole class along.
+    return [rival for rival in found if math.isfinite(rival.margin)]
 
 
 def margin(data: SearchData, first: Predictions, second: Predictions) -> float:

@@ -50,6 +50,10 @@ class Summary:
     edges: list[Edge]
     rivals: list[Rival]
     """The runners-up, each beside the best trial."""
+    scores: tuple[float, float]
+    """The lowest and the highest dev score."""
+    has_pruned: bool
+    """Whether any trial was pruned for its scores."""
     has_ranges: bool
     """Whether any of the best trial's values was drawn from a range."""
 
@@ -74,8 +78,13 @@ class Summary:
         return "\n".join(self.sentences())
 
     def _on_importance(self) -> str:
+        low, high = self.scores
+        spread = f"the scores run from {low:.3f} to {high:.3f}"
         if len(self.searched) == 1:
-            return f"Only {self.searched[0]} was searched."
+            return f"Only {self.searched[0]} was searched, and {spread}."
+        # Shares add up to one even where the scores differ only by chance.
+        if not self.has_pruned and any(high - low <= rival.margin for rival in self.rivals):
+            return f"No parameter mattered beyond noise: {spread}."
         if not self.importance:
             return f"To tell what mattered takes {LEAST_TRIALS} trials that differ in score."
         notable = [
@@ -152,6 +161,7 @@ def summarise(study: optuna.Study, search: Search, space: Space, known: Sequence
     # The best trial's own parameters come first, since they are the ones to explore further.
     names = dict.fromkeys([*best, *domains])
     untried = {name: _untried(domains[name], tried[name]) for name in names}
+    scores = [trial.dev for trial in trials if trial.dev is not None]
     return Summary(
         searched=list(domains),
         importance=importance,
@@ -161,6 +171,8 @@ def summarise(study: optuna.Study, search: Search, space: Space, known: Sequence
             _edges(order, space, importance if len(domains) > 1 else dict.fromkeys(best, 1))
         ),
         rivals=rivals(order[:KEPT_CHECKPOINTS], search.checkpoints, search.data),
+        scores=(min(scores), max(scores)),
+        has_pruned=any(trial.state == "pruned" for trial in trials),
         has_ranges=any(isinstance(domains[name], Range) for name in best),
     )
 

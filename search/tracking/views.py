@@ -99,7 +99,9 @@ def _study_state(plan: Plan, space: Space, run_id: str) -> dict[str, Any]:
         curves = [f"{group}/{score}", f"{group}/loss"]
         sections["Learning curves"] = [line | {"metricKey": curve} for curve in curves]
     condition = f"tags.`{PARENT_TAG}` = '{run_id}'"
-    return _table(condition, plan, _parameter_widths(recipes, searched)) | _charts(sections)
+    widths = {f"metrics.`{name}`": 80 for name in plan.study.limits.given}
+    widths |= _parameter_widths(recipes, searched)
+    return _table(condition, plan, widths) | _charts(sections)
 
 
 def _table(condition: str, plan: Plan, widths: Mapping[str, int]) -> dict[str, Any]:
