@@ -31,6 +31,9 @@ def pull(
 
     Returns:
         The folder's absolute path, which `load_model` takes.
+
+    >>> load_model(pull("voices.addressee/1", "pulled")).classes
+    ['human', 'machine']
     """
     registry = Registry(Home.at(home))
     version = registry.find(reference)
@@ -84,5 +87,8 @@ def promote(reference: str, *, alias: str = CHAMPION, home: str | Path | None = 
 
     Returns:
         The version, with its new alias.
+
+    >>> "reviewed" in promote("voices.addressee/2", alias="reviewed").aliases
+    True
     """
     return Registry(Home.at(home)).promote(reference, alias)

@@ -102,6 +102,9 @@ def rerun(
 
     Returns:
         The new scores beside the recorded ones.
+
+    >>> rerun("svm/0", workers=1).same
+    True
     """
     if seeds and not 2 <= seeds <= MAX_SEEDS:
         raise InputError(f"seeds should be from 2 to {MAX_SEEDS}, not {seeds}")

@@ -63,6 +63,10 @@ def run_study(
 
     Returns:
         The trials, what they show, and the versions that were registered.
+
+    >>> result = run_study("svm.yaml", workers=1)
+    >>> len(result.trials), result.registered[0].name
+    (3, 'voices.addressee')
     """
     started = time.monotonic()
     if trials is not None and not 1 <= trials <= MAX_TRIALS:

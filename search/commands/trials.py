@@ -31,6 +31,9 @@ def list_trials(
     Returns:
         A list of the trials, best first and the unscored last. Its `to_frame()` is a DataFrame
         with a row for each trial and a column for each parameter.
+
+    >>> [trial.params["model"] for trial in list_trials("svm")]
+    ['svm', 'svm', 'svm']
     """
     name, storage = name_and_storage(study)
     trials = finished_trials(find_study(name, Home.at(home), storage))

@@ -17,7 +17,12 @@ LEADERS = 5
 
 @dataclass(frozen=True, repr=False)
 class Result:
-    """What a search came to. A notebook shows its best trials and its summary."""
+    """What a search came to. A notebook shows its best trials and its summary.
+
+    >>> result = run_study("svm.yaml", workers=1)
+    >>> result.best.dev == max(trial.dev for trial in result.trials)
+    True
+    """
 
     study: str
     metric: str
