@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from eartune.features.cache import clear_cache as clear_cache
     from eartune.models.evaluation.results import Evaluation as Evaluation
     from eartune.models.explanation.results import Explanation as Explanation
+    from eartune.search.commands.adapt import adapt as adapt
     from eartune.search.commands.align import align as align
     from eartune.search.commands.check import check as check
     from eartune.search.commands.demo import demo as demo
@@ -68,6 +69,7 @@ _MODULES = {
     "models.explanation.results": ["Explanation"],
     "search.report.result": ["Result"],
     "search.commands.estimators": ["StudyClassifier", "StudyRegressor"],
+    "search.commands.adapt": ["adapt"],
     "search.study.settings": ["Study"],
     "search.tracking.ui": ["ui"],
 }

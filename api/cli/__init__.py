@@ -10,6 +10,7 @@ from collections.abc import Callable
 import typer
 
 from eartune.cli import (
+    adapting,
     aligning,
     caching,
     corpora,
@@ -45,6 +46,7 @@ COMMANDS: list[Callable[..., None]] = [
     evaluating.evaluate,
     evaluating.compare,
     explaining.explain,
+    adapting.adapt,
     predicting.predict,
     serving.serve,
     experiments.experiment,

@@ -24,6 +24,9 @@ def align(
 
     Returns:
         How many words were written, and the rows with words that did not fit the audio.
+
+    >>> align("call/turns.csv", "call/recordings.csv", "call/words.csv").words
+    1
     """
     files = (Path(path).expanduser() for path in (transcripts, recordings, output))
     with progress("Aligning") as update:

@@ -29,7 +29,14 @@ def demo(
     folder: str | Path = "eartune-demo",
     home: str | Path | None = None,
 ) -> Demo:
-    """Synthesise a corpus in `folder`, search, register the best model and evaluate it."""
+    """Synthesise a corpus in `folder`, search, register the best model and evaluate it.
+
+    >>> demo().evaluation.metric  # doctest: +SKIP
+    'uar'
+    >>> demo("music")
+    Traceback (most recent call last):
+    eartune.data_io.errors.InputError: there is no demo music: choose addressee or overlaps
+    """
     if kind not in ("addressee", "overlaps"):
         raise InputError(f"there is no demo {kind}: choose addressee or overlaps")
     study = Path(folder, kind, "study.yaml")

@@ -30,6 +30,13 @@ def ui(*, home: str | Path | None = None, port: int = 5000) -> Iterator[str]:
 
     Yields:
         The address to open in a browser.
+
+    >>> with ui(port=0) as address:  # doctest: +SKIP
+    ...     input(f"Open {address}, and press Enter to stop.")
+    >>> with ui(home="absent"):  # doctest: +ELLIPSIS
+    ...     pass
+    Traceback (most recent call last):
+    eartune.data_io.errors.InputError: ...absent holds no runs yet: run a search, or name another home
     """
     if server_uri():
         raise InputError("MLFLOW_TRACKING_URI is set: open that server, which has a UI of its own")
