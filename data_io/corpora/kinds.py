@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from eartune.data_io.corpora.labels import are_measurements
-from eartune.data_io.corpora.targets import MARKS, label_columns, split_lists
+from eartune.data_io.corpora.targets import as_marks, label_columns, split_lists
 from eartune.data_io.corpus import Kind
 from eartune.data_io.tables.cells import MISSING
 from eartune.data_io.tables.columns import COLUMNS
@@ -26,7 +26,8 @@ def likely_kind(table: Table, headers: Sequence[str]) -> Kind:
     cells = table.cells[list(columns.values())].stack().str.casefold()
     cells = cells[~cells.isin(MISSING)].reset_index(drop=True)
     if len(columns) > 1:
-        return "multilabel" if cells.isin(MARKS).mean() >= _NUMERIC_SHARE else "regression"
+        are_marks = as_marks(cells).notna().mean() >= _NUMERIC_SHARE
+        return "multilabel" if are_marks else "regression"
     numbers = as_numbers(cells)
     if numbers is not None:
         (header,) = columns

@@ -85,7 +85,9 @@ class LabelReader:
         values = self._read_targets(ratings, nowhere)
         if self.kind == "regression" and values.shape[1] == 1 and (scales != "").any():
             ratings.problems.extend((row, "scale is empty") for row in scales.index[scales == ""])
-            values = _by_scale(values.iloc[:, 0], map_labels(scales, self.mapping))
+            names = map_labels(scales, self.mapping)
+            ratings.notes += label_notes(scales, names)
+            values = _by_scale(values.iloc[:, 0], names)
         values = values.set_axis(pd.MultiIndex.from_frame(about))
         by_rater = values.groupby(["example", "rater"])
         # A rater who heard a clip twice counts once, and may name its labels in a row for each.

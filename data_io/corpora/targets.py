@@ -21,9 +21,9 @@ from eartune.data_io.tables.table import Table
 
 NO_LABELS = "(none)"
 """The text of a multi-label example to which no label applies."""
-MARKS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "y", "x", "✓"), 1.0),
-    **dict.fromkeys(("0", "0.0", "0,0", "false", "no", "n"), 0.0),
+_MARK_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "x", "✓"), "1"),
+    **dict.fromkeys(("false", "no", "n"), "0"),
 }
 _QUOTED = re.compile(r"""(['"])(.*?)\1""")
 _LARGEST = float(np.finfo(np.float32).max)
@@ -75,7 +75,7 @@ def read_marks(
     cells = table.cells[list(columns.values())].apply(lambda column: column.str.casefold())
     is_blank = cells == ""
     is_unknown = cells.isin(MISSING) & ~is_blank
-    marks = cells.apply(lambda column: column.map(MARKS)).astype("float32")
+    marks = cells.apply(as_marks)
     for header, column in columns.items():
         is_unread = marks[column].isna() & ~is_blank[column] & ~is_unknown[column]
         table.problems.extend(
@@ -92,6 +92,13 @@ def read_marks(
     marks.columns = [names.get(canonical(header), header) for header in columns]
     # Columns that the study gives one name are one label, which applies if any of them does.
     return marks.T.groupby(level=0, sort=False).max().T
+
+
+def as_marks(cells: pd.Series) -> pd.Series:
+    """1 where a cell says that a label applies, 0 where it does not, and NaN for anything else."""
+    digits = cells.str.casefold().replace(_MARK_WORDS)
+    numbers = Table.of_column(digits, comma_is_decimal=True).numbers("cells")
+    return numbers.where(numbers.isin([0, 1])).astype("float32")
 
 
 def read_lists(

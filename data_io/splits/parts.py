@@ -181,12 +181,16 @@ def _draw_parts(
     """The part of each row of the pool. `allowed` has a row for each of the study's blocks."""
     table = pool.table.assign(block=study_blocks)
     blocks = find_blocks(table, links=["block"])
+    allowed_here = _allowed_for(blocks, allowed[study_blocks])
     # Given folds keep apart what their makers knew to be alike, so whole folds are held out.
     if pool.given_folds >= len(PARTS):
-        folds = find_blocks(table, links=["block", "fold"])
-        if _allowed_for(folds, allowed[study_blocks]).any(axis=1).all():
-            blocks = folds
-    allowed_here = _allowed_for(blocks, allowed[study_blocks])
+        folds = find_blocks(table.assign(member=table["fold"]), links=["block"])
+        allowed_for_folds = _allowed_for(folds, allowed[study_blocks])
+        if allowed_for_folds.any(axis=1).all():
+            blocks, allowed_here = folds, allowed_for_folds
+        # Test takes the last folds, so that the others keep their numbers in a cross-validation.
+        if allowed_for_folds.all():
+            allowed_here[: -max(round(HELD_OUT_SHARE * len(folds)), 1), TEST] = False
     # A part is a fifth of the whole corpus, unless the user left little to draw it from.
     share = HELD_OUT_SHARE * members / pool.table["member"].nunique()
     shares = dict.fromkeys(request.drawn_parts, min(share, _LARGEST_SHARE_OF_POOL))

@@ -101,7 +101,7 @@ def test_given_folds_are_kept_whole_and_in_order(split):
     assert [set(folds[held]) for _, held in given] == [{number} for number in range(1, 13)]
     for sides in ([parts.train, parts.dev, parts.test], [*held_out(parts, 5), parts.test]):
         assert sum(len(set(folds[rows])) for rows in sides) == 12
-    assert most_folds([parts.grouping], 20) == 12
+    assert (most_folds([parts.grouping], 20), set(folds[parts.test])) == (12, {11, 12})
 
 
 def test_given_folds_that_cut_through_speakers_are_not_used(split):

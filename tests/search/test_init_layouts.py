@@ -217,3 +217,10 @@ def test_a_dataframe_serves_init_and_extract_returns_one():
     assert frame.groupby("speaker")["part"].nunique().max() == 1
     with pytest.raises(eartune.InputError, match="not int"):
         eartune.init(7, output="other.yaml")
+
+
+def test_the_manuals_example_of_arrays_runs():
+    page = (Path(__file__).parents[2] / "docs" / "corpora.md").read_text("utf-8")
+    names = {}
+    exec(page.split("```python\n")[1].split("```")[0], names)
+    np.testing.assert_allclose(names["table"].filter(like="feature_"), names["features"], atol=1e-6)
