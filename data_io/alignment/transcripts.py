@@ -12,7 +12,6 @@ from eartune.data_io.alignment.aligner import Aligner
 from eartune.data_io.alignment.pronouncing import split_words
 from eartune.data_io.errors import InputError, suggestion
 from eartune.data_io.overlaps.activity import find_speech
-from eartune.data_io.overlaps.levels import measure
 from eartune.data_io.overlaps.columns import (
     DIALOGUE,
     SPEAKER,
@@ -23,6 +22,7 @@ from eartune.data_io.overlaps.columns import (
     require,
 )
 from eartune.data_io.overlaps.cutting import Span, bridge
+from eartune.data_io.overlaps.levels import measure
 from eartune.data_io.overlaps.recordings import Recordings, Track, read_recordings
 from eartune.data_io.tables.table import Table, read_table, write_csv
 

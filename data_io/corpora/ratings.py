@@ -135,8 +135,8 @@ def match_clips(ratings: Table, listed: Table, used: Table, *, skip_unknown: boo
 def refuse_mixed_scales(ratings: Table, examples: Indices, chosen: Iterable[str]) -> None:
     """Note a problem if raters answered several questions about a clip, in a row for each.
 
-    That can be so where the questions' column is not recognised as the `scale`, and their mean would
-    mean nothing. A column among the `chosen` ones of `where` is mixed on purpose.
+    That can be so where the questions' column is not recognised as the `scale`, and their mean
+    would mean nothing. A column among the `chosen` ones of `where` is mixed on purpose.
     """
     cells = ratings.cells
     pairs = [examples, cells["rater"].to_numpy(), ratings.column("scale").to_numpy()]
@@ -153,7 +153,8 @@ def refuse_mixed_scales(ratings: Table, examples: Indices, chosen: Iterable[str]
         problem = (
             f"{repeat['rater']} rates {repeat['file']} again, since the table has several values "
             f"of {column} ({some(values, 6)}); choose under `ratings` with "
-            f"`where: {{{column}: {values[0]}}}`, or keep all apart with `columns: {{scale: {column}}}`"
+            f"`where: {{{column}: {values[0]}}}`, or keep all apart with "
+            f"`columns: {{scale: {column}}}`"
         )
         ratings.problems.append((row, problem))
 

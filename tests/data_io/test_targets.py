@@ -110,7 +110,9 @@ def test_lists_of_labels(read, both):
     assert_targets(read(rows, "multilabel", classes=["Laugh"]), Laugh=[1, 0, 0, 0, NAN])
 
 
-@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", "0E+00"), ("TRUE", "False"), ("x", "")])
+@pytest.mark.parametrize(
+    ("yes", "no"), [("1", "0"), ("1.0", "0E+00"), ("TRUE", "False"), ("x", "")]
+)
 def test_columns_of_marks(read, yes, no):
     rows = f"file,cry,laugh,split / a.wav,{yes},{yes}, / b.wav,{no},{no}, / c.wav,,,test"
     corpus = read(rows, "multilabel", columns={"label": ["cry", "laugh"]})
