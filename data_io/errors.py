@@ -10,11 +10,24 @@ Problem = tuple[int | str | None, str]
 
 
 class EartuneError(Exception):
-    """Work could not go on, for a reason that the message explains to the user."""
+    """Work could not go on, for a reason that the message explains to the user.
+
+    >>> try:
+    ...     load_model("voices.addressee/9")
+    ... except EartuneError as error:
+    ...     print(type(error).__name__)
+    InputError
+    """
 
 
 class InputError(EartuneError, ValueError):
-    """The user's files or settings need a change."""
+    """The user's files or settings need a change.
+
+    >>> import eartune
+    >>> eartune.check("absent.yaml")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    eartune.data_io.errors.InputError: ...absent.yaml...
+    """
 
 
 def raise_problems(source: Path | str, problems: Sequence[Problem]) -> None:

@@ -51,6 +51,7 @@ def read_text(path: Path) -> str:
         _read_bytes(path), cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     # The library ranks by how much like prose a reading is, which valid UTF-8 need not be.
+    # Its own choice would garble a table with minus signs or one-character Chinese labels.
     match = max(matches, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if match is None:
         raise InputError(f"{path} is not text; save it as UTF-8")

@@ -37,6 +37,9 @@ def check(study: StudyLike, *, home: str | Path | None = None) -> Checked:
 
     Returns:
         A description of each corpus, and the findings.
+
+    >>> list(check("svm.yaml").corpora)
+    ['voices']
     """
     plan = make_plan(study, Home.at(home))
     corpora = {}

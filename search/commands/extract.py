@@ -41,6 +41,9 @@ def extract(
         The number of `examples` in the study, and how many of them had to be `extracted`. With
         `as_frame`, a DataFrame with a row for each example in the order of the user's table: its
         `corpus`, `row`, `file`, `speaker`, `part` and `label` or targets, and then its features.
+
+    >>> extract("svm.yaml", workers=1)["examples"]
+    60
     """
     plan = make_plan(study, Home.at(home))
     if as_frame:

@@ -101,6 +101,9 @@ def init(
 
     Returns:
         The path of the study file.
+
+    >>> init("voices/manifest.csv", task="addressee", output="new.yaml").name
+    'new.yaml'
     """
     layout = Layout(
         pattern, label, speaker, file, audio, ratings, ratings_where or {}, feature_columns
