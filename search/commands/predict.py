@@ -43,6 +43,9 @@ def predict_part(
 
     Returns:
         A table like that of `Model.predict`, in the order of the manifest and with its file names.
+
+    >>> len(predict_part("voices.addressee/1"))
+    10
     """
     if part != "test":
         raise InputError(

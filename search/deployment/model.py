@@ -13,9 +13,7 @@ from eartune.search.deployment.provenance import warn_of_changes
 from eartune.search.messages.failures import explained
 from eartune.search.registry.model_version import Version
 from eartune.search.registry.packaging import DATA
-from eartune.search.registry.versions import Registry
 from eartune.search.storage.home import Home
-from eartune.search.tracking.client import has_runs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +26,12 @@ HomeLike = str | Path | None
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A trained model, as `load_model` returns it."""
+    """A trained model, as `load_model` returns it.
+
+    >>> model = load_model("voices.addressee/1")
+    >>> model.predict("voices/audio/s01_001.wav")["label"].tolist()
+    ['human']
+    """
 
     reference: str
     """`NAME/VERSION`, or the folder that it was loaded from."""
@@ -160,24 +163,32 @@ def load_model(reference: "str | Path | Model", *, home: HomeLike = None) -> Mod
     Returns:
         The model. A warning is printed if its features or its family's code have changed since
         it was trained.
+
+    >>> load_model("voices.addressee/1")
+    Model('voices.addressee/1', classes=['human', 'machine'])
     """
     if isinstance(reference, Model):
         return reference
     if not isinstance(reference, str | os.PathLike):
         raise InputError(f"expected a model's name or folder; got {type(reference).__name__}")
     model_home = Home.at(home)
-    version = None
     # Path.expanduser would raise an error for a name such as `~model`.
     folder = Path(os.path.expanduser(reference))  # noqa: PTH111
     if (folder / DATA / DESCRIPTION).exists() or isinstance(reference, os.PathLike):
-        name = str(reference)
-        classifier = load_classifier(folder / DATA)
-    elif folder.is_dir() and not has_runs(model_home):
-        raise InputError(f"{reference} is not a model's folder, as `eartune pull` writes one")
+        model = Model(str(reference), load_classifier(folder / DATA), model_home)
     else:
-        registry = Registry(model_home)
-        version = registry.find(reference)
-        name = f"{version.name}/{version.version}"
-        classifier = registry.load(version)
-    warn_of_changes(classifier)
-    return Model(name, classifier, model_home, version)
+        model = _registered_model(reference, model_home, is_folder=folder.is_dir())
+    warn_of_changes(model.classifier)
+    return model
+
+
+def _registered_model(reference: str, home: Home, *, is_folder: bool) -> Model:
+    # A pulled model starts sooner without these imports.
+    from eartune.search.registry.versions import Registry
+    from eartune.search.tracking.client import has_runs
+
+    if is_folder and not has_runs(home):
+        raise InputError(f"{reference} is not a model's folder, as `eartune pull` writes one")
+    registry = Registry(home)
+    version = registry.find(reference)
+    return Model(f"{version.name}/{version.version}", registry.load(version), home, version)

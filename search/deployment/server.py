@@ -43,6 +43,11 @@ def serve(
 
     Yields:
         The server's address, such as `http://127.0.0.1:5001`.
+
+    >>> from urllib.request import urlopen
+    >>> with serve("voices.addressee/1", port=0, workers=1) as address:
+    ...     urlopen(f"{address}/ping").status
+    200
     """
     if not 0 < max_megabytes < math.inf:
         raise InputError(f"the size limit should be above 0 megabytes, not {max_megabytes}")
