@@ -105,6 +105,8 @@ class Fit(NamedTuple):
     """Each corpus's dev predictions under these weights."""
     warning: str = ""
     """Anything that the user should know, such as that the solver did not converge."""
+    is_last_epoch: bool = False
+    """Whether training keeps its last epoch whatever the dev scores, and so chooses nothing."""
 
 
 class Diverged(ArithmeticError):
@@ -119,8 +121,11 @@ class Family(ABC):
     """
 
     default_features: ClassVar[str]
+    """The feature set that it trains on if the study names none."""
     reads: ClassVar[Kind]
+    """The kind of feature set that it takes: `vectors`, `frames` or `tokens`."""
     parameters: ClassVar[Mapping[str, Parameter]]
+    """What a study may set or search, each with its type and its default domain."""
     input_defaults: ClassVar[Mapping[str, Domain]] = {}
     """This family's defaults for parameters of the feature sets, where they differ."""
 
@@ -131,18 +136,31 @@ class Family(ABC):
     def fit(
         self, data: TrainingData, params: Params, seed: int, report: Callable[[Epoch], None]
     ) -> Fit:
-        """Train, calling `report` after each epoch. It raises an error to end a pruned trial."""
+        """Train on one fold.
+
+        Args:
+            data: The fold's training and dev examples.
+            params: A value for each of the family's `parameters`.
+            seed: The source of all randomness, so that a trial can be repeated.
+            report: To be called after each epoch. It raises an error to end a pruned trial.
+
+        Returns:
+            The weights to keep, and their predictions for dev.
+        """
 
     @abstractmethod
     def predictor(self, weights: Weights, params: Params, classes: int) -> Predictor:
-        """The function that predicts with these weights, for a model of `classes` outputs."""
+        """The function that predicts with the `weights` that `fit` found for these `params`.
+
+        `classes` is the number of the model's outputs.
+        """
 
     def normalised_on(self, weights: Weights, inputs: Inputs, params: Params) -> Weights:
         """The weights for the setting of these inputs, if the family keeps statistics in them."""
         return weights
 
     def can_read(self, sets: tuple[str, ...]) -> bool:
-        """Whether it can train on these feature sets, which are of the kind that it `reads`."""
+        """Whether it can train on these feature `sets`, which are of the kind that it `reads`."""
         return True
 
     def warm_up(self) -> None:  # noqa: B027

@@ -83,7 +83,8 @@ def _fit_fold(
 
     fit = family.fit(prepared.data, recipe.params, seed, report)
     scored = [corpus.folds[fold][1] for corpus in data.corpora]
-    return _Fitted(fit, prepared, best_of_others(data, scored, epochs), fold)
+    options = epochs[-1:] if fit.is_last_epoch else epochs
+    return _Fitted(fit, prepared, best_of_others(data, scored, options), fold)
 
 
 def _can_share_folds(data: SearchData, recipe: Recipe) -> bool:
