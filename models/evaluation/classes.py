@@ -13,7 +13,7 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.models.evaluation import influence
 from eartune.models.evaluation.curves import average_precision, equal_error_rate, threshold_curve
 from eartune.models.evaluation.intervals import Design, Estimate, Hits, Interval
-from eartune.models.evaluation.results import Evaluation, defined
+from eartune.models.evaluation.results import Evaluation, defined, score_properties
 from eartune.models.scores import confusion, precision_recall_f1
 from eartune.models.tasks.classification import Classification
 
@@ -22,6 +22,13 @@ class ClassEvaluation(Evaluation):
     """UAR, macro-F1 and accuracy, and for two classes the measures that clinicians use."""
 
     tasks: Sequence[Classification]
+
+    uar, uar_ci = score_properties("uar")
+    macro_f1, macro_f1_ci = score_properties("macro_f1")
+    accuracy, accuracy_ci = score_properties("accuracy")
+    auc, auc_ci = score_properties("auc")
+    sensitivity, sensitivity_ci = score_properties("sensitivity")
+    specificity, specificity_ci = score_properties("specificity")
 
     @property
     def task(self) -> Classification:
@@ -66,31 +73,6 @@ class ClassEvaluation(Evaluation):
         }
 
     @property
-    def uar(self) -> float:
-        """The unweighted average recall: the mean of the classes' recalls."""
-        return self.scores["uar"]
-
-    @property
-    def macro_f1(self) -> float:
-        """The mean of the classes' F1 scores."""
-        return self.scores["macro_f1"]
-
-    @property
-    def accuracy(self) -> float:
-        """The share of the decisions that were right."""
-        return self.scores["accuracy"]
-
-    @property
-    def uar_ci(self) -> Interval | None:
-        """The 95% interval of `uar`."""
-        return self.interval("uar")
-
-    @property
-    def macro_f1_ci(self) -> Interval | None:
-        """The 95% interval of `macro_f1`."""
-        return self.interval("macro_f1")
-
-    @property
     def positive(self) -> str | None:
         """Of two classes, the one whose recall is the sensitivity. None with more classes."""
         return self.labels[self.task.positive_class] if len(self.labels) == 2 else None
@@ -121,7 +103,7 @@ class ClassEvaluation(Evaluation):
         """The area under the precision-recall curve. It is NaN where there is no `curve`."""
         return math.nan if self.curve is None else average_precision(self.curve)
 
-    def interval(self, metric: str) -> Interval | None:
+    def _interval(self, metric: str) -> Interval | None:
         estimate = self._estimate(metric)
         return None if estimate is None else self._design_of(metric).interval(estimate)
 

@@ -12,7 +12,7 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.models.evaluation import influence
 from eartune.models.evaluation.classes import support_notes
 from eartune.models.evaluation.intervals import Design, Doubles, Estimate, Hits, Interval
-from eartune.models.evaluation.results import Evaluation, defined
+from eartune.models.evaluation.results import Evaluation, defined, score_properties
 from eartune.models.tasks.multilabel import Multilabel
 
 
@@ -20,6 +20,10 @@ class MultilabelEvaluation(Evaluation):
     """Each score is the mean of the labels' scores, with each label judged as a yes or no."""
 
     tasks: Sequence[Multilabel]
+
+    macro_f1, macro_f1_ci = score_properties("macro_f1")
+    uar, uar_ci = score_properties("uar")
+    auc, auc_ci = score_properties("auc")
 
     @property
     def task(self) -> Multilabel:
@@ -62,7 +66,7 @@ class MultilabelEvaluation(Evaluation):
         """In a cross-validation, each fold has other thresholds."""
         return bool(self.task.thresholds) and len(set(self.tasks)) == 1
 
-    def interval(self, metric: str) -> Interval | None:
+    def _interval(self, metric: str) -> Interval | None:
         estimate = self._estimate(metric)
         if estimate is None or not self._allows_interval:
             return None

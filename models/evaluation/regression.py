@@ -17,7 +17,7 @@ from eartune.models.evaluation.jackknife import (
     Replicates,
     mean_replicates,
 )
-from eartune.models.evaluation.results import Evaluation, defined
+from eartune.models.evaluation.results import Evaluation, defined, score_properties
 
 BASELINE_METRICS = ("ccc", "mae", "rmse")
 """A constant has no correlation with anything."""
@@ -51,10 +51,12 @@ class TargetResult:
     @property
     def baseline(self) -> dict[str, float]:
         """The scores of always predicting the mean of the training data."""
-        return {
-            metric: float(self._jackknife.replicates(metric, self.truth, self.training_mean).value)
-            for metric in BASELINE_METRICS
-        }
+        baseline = {}
+        for metric in BASELINE_METRICS:
+            score = self._jackknife.replicates(metric, self.truth, self.training_mean).value
+            # A constant's CCC is zero but for rounding errors, which would be shown as -0.000.
+            baseline[metric] = 0.0 if abs(score) < 1e-12 else float(score)
+        return baseline
 
     @property
     def is_inside(self) -> Hits:
@@ -79,6 +81,12 @@ class TargetResult:
 
 class RegressionEvaluation(Evaluation):
     """CCC, correlations and errors. With several targets, each score is the mean of theirs."""
+
+    ccc, ccc_ci = score_properties("ccc")
+    pearson, pearson_ci = score_properties("pearson")
+    spearman, spearman_ci = score_properties("spearman")
+    mae, mae_ci = score_properties("mae")
+    rmse, rmse_ci = score_properties("rmse")
 
     @cached_property
     def targets(self) -> dict[str, TargetResult]:
@@ -110,7 +118,7 @@ class RegressionEvaluation(Evaluation):
         """The share of the true values that lie in their prediction's 90% interval."""
         return float(np.mean([target.coverage for target in self.targets.values()]))
 
-    def interval(self, metric: str) -> Interval | None:
+    def _interval(self, metric: str) -> Interval | None:
         if self._fewest_speakers < LEAST_SPEAKERS:
             return None
         return self._jackknife.interval(self._replicates(metric))

@@ -29,6 +29,10 @@ class Evaluation(ABC):
     `eartune.evaluate` returns one. Its headline figure is `score`, with the 95% interval
     `score_ci`. Read `notes` before citing either. A score that is undefined on these examples is
     NaN, and None in `to_dict`.
+
+    >>> result = evaluate("voices.addressee/1", dev=True)
+    >>> 0 <= result.score <= 1
+    True
     """
 
     corpus: Corpus
@@ -124,13 +128,18 @@ class Evaluation(ABC):
     def scores(self) -> dict[str, float]:
         """Every score by its name, such as `uar` or `ccc`."""
 
-    @abstractmethod
     def interval(self, metric: str) -> Interval | None:
-        """The lower and upper 95% limit of the score of this name, or None if there are none."""
+        """The lower and upper 95% limit of the score named `metric`, or None without any."""
+        if metric not in self.scores:
+            raise InputError(f"there is no score {metric} here{suggestion(metric, self.scores)}")
+        return self._interval(metric)
+
+    @abstractmethod
+    def _interval(self, metric: str) -> Interval | None: ...
 
     @abstractmethod
     def difference_interval(self, other: Self, metric: str) -> Interval | None:
-        """The 95% interval of this score minus another model's on the same examples."""
+        """The 95% interval of this `metric` minus that of `other`, on the same examples."""
 
     @property
     @abstractmethod
@@ -147,7 +156,7 @@ class Evaluation(ABC):
         """The keys of `to_dict` that only this kind of target has."""
 
     def title(self, metric: str) -> str:
-        """The name of one of `scores` as a paper would print it."""
+        """The name `metric` of one of `scores`, as a paper would print it."""
         known = self.task.metrics.get(metric)
         return known.title if known else metric
 
@@ -198,7 +207,7 @@ class Evaluation(ABC):
         return [*notes, *self.remarks]
 
     def take(self, rows: Indices) -> Self:
-        """The evaluation of only the examples at these positions."""
+        """The evaluation of only the examples at the positions `rows`."""
         return replace(
             self,
             corpus=self.corpus.take(rows),
@@ -369,6 +378,21 @@ def _by_fold(
     parts = [function(tasks[number], predictions[folds == number]) for number in np.unique(folds)]
     places = np.argsort(np.argsort(folds, kind="stable"))
     return np.concatenate(parts)[places]
+
+
+def score_properties(metric: str) -> tuple[Any, Any]:
+    """The properties by which an evaluation gives one score, such as `uar`, and its `uar_ci`."""
+
+    def score(result: Evaluation) -> float:
+        return result.scores.get(metric, math.nan)
+
+    def interval(result: Evaluation) -> Interval | None:
+        return result.interval(metric) if metric in result.scores else None
+
+    return (
+        property(score, doc=f"The score `{metric}`, or NaN where it is undefined."),
+        property(interval, doc=f"The 95% interval of `{metric}`, or None."),
+    )
 
 
 def defined(score: float) -> float | None:

@@ -62,6 +62,10 @@ def evaluate(
 
     Returns:
         The scores, their intervals and the notes that a reader of them needs.
+
+    >>> result = evaluate("voices.addressee/1")
+    >>> result.n, result.metric
+    (10, 'uar')
     """
     path = None if output is None else _new_csv_file(output)
     options = _options(manifest, speaker_dependent, new_speakers, labels, columns)
@@ -106,8 +110,9 @@ def compare(
     """Score two models on the same examples, and judge their difference.
 
     The examples are a manifest, or those that the models' dev parts or test parts share. The
-    models must have the same classes, or else both have the given `classes`. The other arguments
-    are those of `evaluate`.
+    models must have the same classes, or else both have the given `classes`. The arguments
+    `manifest`, `home`, `speaker_dependent`, `new_speakers`, `labels` and `columns` are those of
+    `evaluate`.
 
     Args:
         first: A model, or a study, its file or its name. A study stands for the model that it
@@ -118,6 +123,10 @@ def compare(
 
     Returns:
         Both evaluations, their difference with its interval, and a verdict.
+
+    >>> comparison = compare("voices.addressee/1", "voices.addressee/2")
+    >>> comparison.first.n == comparison.second.n
+    True
     """
     options = _options(manifest, speaker_dependent, new_speakers, labels, columns)
     if dev and manifest is not None:

@@ -77,6 +77,9 @@ def report(
 
     Returns:
         The paths of the page and of its files.
+
+    >>> report("svm", output="svm.html").path.name
+    'svm.html'
     """
     place = Home.at(home)
     name, storage = name_and_storage(study)

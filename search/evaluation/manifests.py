@@ -3,13 +3,13 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from eartune.data_io.checks.guard import guard
 from eartune.data_io.corpora.other_tables import source_like
+from eartune.data_io.corpora.python_data import as_path
 from eartune.data_io.corpora.sources import CorpusSource
 from eartune.data_io.corpus import Corpus, Kind
 from eartune.data_io.errors import InputError, Problem, raise_problems, some, suggestion
@@ -83,12 +83,14 @@ def _read_like(
 ) -> Corpus:
     """Read all of a table of the source's kind, with its column names unless others are given."""
     kind = cast(Kind, model.classifier.task.kind)
+    file_header = options.columns.get("file", source.headers.get("file", ""))
+    path = as_path(manifest, file_header=file_header)
     try:
-        other = source_like(source, manifest, options.columns)
+        other = source_like(source, path, options.columns)
         if kind != "classification":
             other = other.model_copy(update={"labels": {**source.labels, **options.labels}})
         return read(
-            Path(manifest).stem if isinstance(manifest, str | PathLike) else "the data",
+            path.stem if isinstance(manifest, str | PathLike) else "the data",
             other,
             known_classes=model.classes,
             kind=kind,

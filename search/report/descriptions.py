@@ -229,7 +229,7 @@ def _finetune(params: Params) -> Text:
 
 
 _FAMILIES: dict[str, Callable[[Params], Text]] = {
-    "ridge": lambda _: ["a linear model fitted by ridge regression"],
+    "ridge": lambda _: ["a linear ridge regression model, with a penalty chosen by the dev score"],
     "dnn": lambda params: [f"a feed-forward network with {_layers(params, 'hidden')}"],
     "lstm": _lstm,
     "e2e": lambda params: ["a stack of convolutions followed by ", *_lstm(params)],

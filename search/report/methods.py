@@ -1,6 +1,5 @@
 """The methods section in prose: the data, the search, the chosen model and its scores."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -194,7 +193,7 @@ def _model(classifier: Classifier, name: str, *, is_auto: bool) -> Sentences:
             "with the same settings."
         )
     elif len(classifier.members) > len(recipes):
-        yield f"With a model for each fold, {len(classifier.members)} models were averaged."
+        yield f"Counting the separate models of the folds, {len(classifier.members)} were averaged."
     yield from _fitted_on_dev(classifier)
 
 
@@ -202,29 +201,37 @@ def _ensemble(
     classifier: Classifier, name: str, recipes: Sequence[Recipe], *, is_auto: bool
 ) -> Sentences:
     outputs = "predictions" if classifier.task.kind == "regression" else "probabilities"
-    shares = [member.share for member in classifier.members]
-    mean = "the mean" if math.isclose(min(shares), max(shares)) else "a weighted mean"
     if is_auto:
         yield [
-            f"{name} was an ensemble that took {mean} of the {outputs} of {len(recipes)} trials, "
-            "which greedy forward selection",
+            f"{name} was an ensemble that took a weighted mean of the {outputs} of {len(recipes)} "
+            "trials, which greedy forward selection",
             references.ENSEMBLE_SELECTION,
             " chose by the squared error of the dev predictions.",
         ]
     else:
         yield (
-            f"{name} was an ensemble that took {mean} of the {outputs} of the {len(recipes)} best "
-            "trials."
+            f"{name} was an ensemble that took the mean of the {outputs} of the {len(recipes)} "
+            "best trials."
         )
-    said: list[Text | str] = []
-    for number, recipe in enumerate(recipes, 1):
-        introduction, *details = model_sentences(recipe, classifier, f"Member {number}")
+    members = [
+        list(model_sentences(recipe, classifier, f"Member {number}"))
+        for number, recipe in enumerate(recipes, 1)
+    ]
+    # What holds for every member is said once, unless its subject is that member.
+    shared = [
+        sentence
+        for sentence in members[0]
+        if isinstance(sentence, str)
+        and not sentence.startswith("It ")
+        and all(sentence in member for member in members)
+    ]
+    yield from shared
+    previous_inputs = None
+    for introduction, inputs, *details in members:
         yield introduction
-        if details == said:
-            yield "Its input and training were the same."
-        else:
-            yield from details
-        said = details
+        yield "It read the same features." if inputs == previous_inputs else inputs
+        yield from (sentence for sentence in details if sentence not in shared)
+        previous_inputs = inputs
 
 
 def _fitted_on_dev(classifier: Classifier) -> Iterator[str]:

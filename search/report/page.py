@@ -19,7 +19,7 @@ from eartune.search.report.prose import Prose
 PIXELS_AN_INCH = 132
 LEAST_PIXELS_AN_INCH = 86
 """At this size a figure's labels are 9.5 pixels high. A wider figure scrolls, and is not shrunk."""
-PHONE_LETTERS = 46
+PHONE_LETTERS = 43
 """A table that needs more letters in a line shows each row as a card on a phone."""
 LONGEST_UNBROKEN = 28
 """A cell with more letters may take several lines."""

@@ -16,7 +16,7 @@ from eartune.search.report.prose import listed, score_text
 from eartune.search.report.regression_results import regression_blocks
 from eartune.search.storage.home import file_name
 
-GROUPS_SHOWN = 30
+GROUPS_SHOWN = 20
 DETAIL_NOTES_SHOWN = 4
 Groups = Mapping[str, Evaluation]
 _BLOCKS_OF_KIND: dict[str, Callable[[Any, str, str], list[Block]]] = {
@@ -91,16 +91,21 @@ def _raters(result: Evaluation, name: str) -> Table:
 
 def _groups(column: str, groups: Groups, name: str) -> Table:
     first = next(iter(groups.values()))
-    scores = pd.Series({value: result.score for value, result in groups.items()})
-    order = scores.sort_values(ascending=first.higher_is_better, kind="stable").index
+    is_regression = isinstance(first, RegressionEvaluation)
+    # A correlation is low wherever the true values vary little, so numbers are ranked by error.
+    metric = "mae" if is_regression else first.metric
+    scores = pd.Series({value: result.scores[metric] for value, result in groups.items()})
+    order = scores.sort_values(ascending=not is_regression, kind="stable").index
     results = [groups[value] for value in order]
     frame = pd.DataFrame(map(_group_row, results)).dropna(axis="columns", how="all")
     frame.insert(0, column, [value or "(empty)" for value in order], allow_duplicates=True)
-    caption = f"Results by {column}, worst first."
-    if isinstance(first, RegressionEvaluation):
-        caption += " Correlations are low in a group whose true values vary little."
+    if is_regression:
+        caption = (
+            f"Results by {column}, starting with the largest MAE. Correlations are low wherever "
+            "the true values vary little."
+        )
     else:
-        caption += " Each row is scored over the classes that it has."
+        caption = f"Results by {column}, worst first, each over the classes that it has."
     reasons = dict.fromkeys(result.why_no_interval for result in results if result.why_no_interval)
     if reasons:
         caption += f" There is no interval for a row with {listed(reasons, 'or')}."

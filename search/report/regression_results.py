@@ -36,7 +36,7 @@ def _predicted_against_true(name: str, target: TargetResult, part: str, stem: st
     axes.locator_params(nbins=6)
     caption = (
         f"Predicted against true {shortened(name)}. Of the true values, {target.coverage:.1%} lie "
-        "in their prediction's 90% interval; the others are red."
+        "in their prediction's 90% interval; the others are orange."
     )
     if part == "dev":
         caption += " The intervals were fitted on these same errors."

@@ -11,7 +11,7 @@ _SPELLED: dict[str, Text] = {
     "uar": ["unweighted average recall (UAR)"],
     "macro_f1": ["the mean of the classes' F1 scores (macro-F1)"],
     "auc": ["the area under the ROC curve (AUC)"],
-    "ccc": ["the concordance correlation coefficient (CCC)", references.CONCORDANCE],
+    "ccc": ["the concordance correlation coefficient", references.CONCORDANCE, ", or CCC,"],
     "pearson": ["Pearson's correlation (r)"],
     "spearman": ["Spearman's rank correlation (rho)"],
     "mae": ["the mean absolute error (MAE)"],

@@ -56,7 +56,7 @@ def _history(trials: Sequence[Trial], metric: str) -> list[Block]:
     if len(times) == len(trials):
         figure, axes = _progress(trials, times)
         axes.set(xlabel="Seconds since the study began", ylabel=f"Dev {metric}")
-        axes.set_xlim(left=0)
+        axes.set_xlim(0, 1.04 * max(times.values()))
         blocks.append(Plot("time", figure, "The same scores, by the time when each trial ended."))
     blocks.append(_table(trials, metric))
     for warning, count in Counter(trial.warning for trial in trials if trial.warning).items():

@@ -41,7 +41,7 @@ def test_each_fold_keeps_its_own_threshold(tmp_path):
         for threshold, rows in [(0.15, np.arange(4)), (0.65, np.arange(4, 8))]
     ]
     whole = pooled_evaluation(corpus, parts)
-    assert (whole.scores["sensitivity"], whole.scores["specificity"]) == (1, 0.5)
+    assert (whole.sensitivity, whole.specificity) == (1, 0.5)
     assert whole.threshold is None and whole.eer == 0.5
     shuffled = whole.take(np.array([4, 0, 6, 2]))
     assert shuffled.prediction_table()["label"].tolist() == ["no", "yes", "yes", "no"]

@@ -165,6 +165,16 @@ def test_the_dev_predictions_give_the_dev_score_and_their_folds(kinds_home, task
     assert result.to_frame().dropna(subset="score").shape[0] >= 3
 
 
+def test_another_table_may_be_a_data_frame_with_other_labels(kinds_home):
+    other = synthetic_table(2).drop(columns="split")
+    other["events"] = other["events"].str.replace("laugh", "giggle").str.replace("sigh", "yawn")
+    result = eartune.evaluate("people.events", other, labels="giggle=laugh", home=kinds_home)
+    supports = {label: figures["support"] for label, figures in result.classes.items()}
+    assert supports["laugh"] == other["events"].str.contains("giggle").sum()
+    assert supports["sigh"] == 0 and any("no label yawn" in note for note in result.notes)
+    assert eartune.evaluate("people.diagnosis", other, home=kinds_home).n == SPEAKERS
+
+
 def test_an_unlabelled_test_part_points_to_predict(kinds_home):
     with pytest.raises(eartune.InputError, match=r"have no labels: .*--part test"):
         eartune.evaluate("people.challenge", home=kinds_home)
@@ -191,7 +201,7 @@ def test_a_table_has_no_conditions(kinds_home):
 @pytest.mark.parametrize(
     ("task", "plots", "phrases"),
     [
-        ("rating", {"test-predicted"}, ["(CCC) (Lin, 1989)", "training mean", "jackknife"]),
+        ("rating", {"test-predicted"}, ["(Lin, 1989), or CCC", "training mean", "jackknife"]),
         ("several", {"test-predicted-1", "test-predicted-2"}, ["2 values", "over the targets"]),
         ("events", set(), ["any of 3 labels", "chosen for the best F1"]),
         (
