@@ -7,6 +7,7 @@ corpora:
   ravdess: {manifest: ../data/ravdess/manifest.csv}
   nemo: {manifest: ../data/nemo/manifest.csv}
 model: e2e
+trim: false
 folds: 1
 trials: 1
 space:

@@ -8,6 +8,7 @@ corpora:
   ravdess: {manifest: ../data/ravdess/manifest.csv}
   nemo: {manifest: ../data/nemo/manifest.csv}
 model: lstm
+trim: false
 folds: 1
 trials: 1
 space:

@@ -54,6 +54,10 @@ def adapt(
 
     Returns:
         The absolute path of the adapted model's folder, which `load_model` takes.
+
+    >>> folder = adapt("voices.addressee/1", "voices/audio", "adapted", light=True)
+    >>> len(load_model(folder).predict("voices/audio/s01_001.wav"))
+    1
     """
     target = unused_folder(output)
     loaded = load_model(model, home=home)

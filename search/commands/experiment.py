@@ -70,6 +70,11 @@ def run_experiment(
 
     Returns:
         The rows of every table, and the path of the page. `to_frame()` gives a DataFrame.
+
+    >>> corpora = {"voices": {"manifest": "voices/manifest.csv"}}
+    >>> study = Study(name="quick", task="addressee", corpora=corpora, model="ridge", trials=1)
+    >>> run_experiment("cross-validate", study, folds=2, workers=1).rows[0]["uar"] > 0.5
+    True
     """
     started = time.monotonic()
     kind = kind.strip().lower().replace("_", "-")

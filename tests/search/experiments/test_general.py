@@ -181,6 +181,6 @@ def test_many_examples_teach_a_head_the_new_setting_s_own_cues(general, tmp_path
 
 def test_too_few_examples_are_refused_however_often_they_are_repeated(general, tmp_path):
     repeated = pd.concat([setting(5, count=12)[FEATURES]] * 5)
-    with pytest.raises(eartune.InputError, match="at least 20 different examples.* are 12"):
+    with pytest.raises(eartune.InputError, match=r"at least 20 different examples.* are 12"):
         adapt(general, saved(repeated, tmp_path / "new.csv"), tmp_path / "adapted")
     assert not (tmp_path / "adapted").exists()
