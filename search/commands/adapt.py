@@ -22,8 +22,8 @@ from eartune.search.storage.folders import new_folder, unused_folder
 # benchmarks/adaptation.py measures what these limits rest on.
 FEWEST_EXAMPLES = 20
 ENOUGH_EXAMPLES = 50
-LEAST_SPREAD = 0.4
-USUAL_SPREAD = 0.6
+LEAST_SPREAD = 0.55
+USUAL_SPREAD = 0.65
 
 
 @explained()

@@ -11,7 +11,6 @@ from sklearn.metrics import recall_score
 import eartune
 from eartune.models.generalisation import Entry, train_general
 from eartune.models.recipe import Recipe
-from eartune.search.commands.adapt import adapt
 from eartune.search.engine.general import corpora_share_speakers
 from eartune.search.storage.home import Home
 from eartune.search.study.features import StudyExtraction, training_sets
@@ -147,12 +146,12 @@ def test_adapting_undoes_a_shift_and_writes_a_whole_model(general, shared_home, 
     assert adapted.predict(unlabelled)["warning"].notna().mean() < 0.1
     assert "already exists" in cli(*words)[2]
     with pytest.raises(eartune.InputError, match="already adapted"):
-        adapt(folder, unlabelled, tmp_path / "twice")
+        eartune.adapt(folder, unlabelled, tmp_path / "twice")
 
 
 def test_a_skewed_mix_costs_less_than_under_plain_normalisation(general, tmp_path):
     skewed = setting(5, count=160, mix=(14, 1, 1))[FEATURES]
-    folder = adapt(general, saved(skewed, tmp_path / "new.csv"), tmp_path / "adapted", light=True)
+    folder = eartune.adapt(general, saved(skewed, tmp_path / "new.csv"), tmp_path / "adapted", light=True)
     scored = setting(6, count=600)
     (member,) = general.classifier.members
     centre, spread = skewed.mean().to_numpy("f4"), skewed.std().to_numpy("f4")
@@ -174,7 +173,7 @@ def test_many_examples_teach_a_head_the_new_setting_s_own_cues(general, tmp_path
     scores = []
     for count in (150, 300):
         path = saved(unlabelled.head(count), tmp_path / "new.csv")
-        folder = adapt(general, path, tmp_path / f"of {count}", light=True)
+        folder = eartune.adapt(general, path, tmp_path / f"of {count}", light=True)
         scores.append(uar(eartune.load_model(folder), scored, tmp_path))
     assert scores[1] > scores[0] + 0.05
 
@@ -182,5 +181,5 @@ def test_many_examples_teach_a_head_the_new_setting_s_own_cues(general, tmp_path
 def test_too_few_examples_are_refused_however_often_they_are_repeated(general, tmp_path):
     repeated = pd.concat([setting(5, count=12)[FEATURES]] * 5)
     with pytest.raises(eartune.InputError, match=r"at least 20 different examples.* are 12"):
-        adapt(general, saved(repeated, tmp_path / "new.csv"), tmp_path / "adapted")
+        eartune.adapt(general, saved(repeated, tmp_path / "new.csv"), tmp_path / "adapted")
     assert not (tmp_path / "adapted").exists()

@@ -5,12 +5,11 @@ import pytest
 import soundfile
 
 import eartune
-from eartune.search.commands.adapt import adapt
 
 
 def test_a_network_is_adapted_to_the_speech_among_some_files(lstm, wavs, tmp_path, capsys):
     soundfile.write(silence := tmp_path / "silence.wav", np.zeros(16_000), 16_000)
-    folder = adapt(lstm, [*wavs[:24], wavs[0], silence], tmp_path / "new", force=True, light=True)
+    folder = eartune.adapt(lstm, [*wavs[:24], wavs[0], silence], tmp_path / "new", force=True, light=True)
     adapted = eartune.load_model(folder)
     assert adapted.classifier.record.adapted_on == 24
     assert "24 examples are few" in capsys.readouterr().err
@@ -23,4 +22,4 @@ def test_a_long_recording_is_cut_into_windows(svm, wavs, tmp_path, monkeypatch):
     monkeypatch.setattr("eartune.search.deployment.unlabelled.LONGEST_CLIP_SECONDS", 10)
     samples = np.concatenate([soundfile.read(wav)[0] for wav in wavs[:8]])[: 12 * 16_000]
     with pytest.raises(eartune.InputError, match="examples with speech, but there are 4;"):
-        adapt(svm, samples, tmp_path / "new", rate=16_000)
+        eartune.adapt(svm, samples, tmp_path / "new", rate=16_000)
