@@ -1,4 +1,4 @@
-"""The training loop of every network, which keeps the epoch that is best on dev."""
+"""The training loop of every network."""
 
 import math
 from collections.abc import Callable
@@ -23,6 +23,9 @@ def train(
 ) -> Fit:
     """Train a network, calling `report` after each epoch.
 
+    The `plateau` schedule keeps the epoch that is best on dev. The `cosine` schedule keeps its last
+    epoch, which does better on new speakers than one that a small dev part picks.
+
     The weights in `pretrained` take the place of the random ones of the same names.
     """
     params = architecture.resolve(params, data.train[0])
@@ -36,7 +39,8 @@ def train(
 
     rng = np.random.default_rng(seed)
     rate = params["learning_rate"]
-    best = Fit({}, [])
+    keeps_last_epoch = params["schedule"] == "cosine"
+    kept = Fit({}, [])
     best_score = -math.inf
     stale = 0
     for epoch in range(1, params["epochs"] + 1):
@@ -53,8 +57,8 @@ def train(
             raise Diverged(f"training diverged in epoch {epoch}")
 
         score = data.score(dev)
-        if score > best_score:
-            best = Fit(network.get_weights(), dev)
+        if keeps_last_epoch or score > best_score:
+            kept = Fit(network.get_weights(), dev, is_last_epoch=keeps_last_epoch)
             best_score = score
             stale = 0
         else:
@@ -64,4 +68,4 @@ def train(
         if stale >= params["patience"]:
             break
         rate = next_learning_rate(rate, params, epochs_done=epoch, stale=stale)
-    return best
+    return kept
