@@ -12,6 +12,11 @@ from eartune.models.mixup import mixup_parameters
 Width = Annotated[int, Field(ge=1, le=16_384)]
 Depth = Annotated[int, Field(ge=1, le=16)]
 
+
+def _follows_dev(params: Params) -> bool:
+    return params["schedule"] == "plateau"
+
+
 TRAINING_PARAMETERS = {
     "learning_rate": Parameter(Positive, Range(3e-4, 1e-2, log=True)),
     **mixup_parameters(k=(0, 1, 2), alpha=Range(0.1, 1.0)),
@@ -23,11 +28,9 @@ TRAINING_PARAMETERS = {
     "batch_size": Parameter(Annotated[int, Field(ge=2, le=8192)], (32,)),
     "balance": Parameter(bool, (True,)),
     "epochs": Parameter(Count, (30,)),
-    "patience": Parameter(Count, (8,)),
     "schedule": Parameter(Literal["plateau", "cosine"], ("plateau",), earlier="plateau"),
-    "drop_after": Parameter(
-        Count | Literal["auto"], ("auto",), when=lambda params: params["schedule"] == "plateau"
-    ),
+    "patience": Parameter(Count, (8,), when=_follows_dev),
+    "drop_after": Parameter(Count | Literal["auto"], ("auto",), when=_follows_dev),
 }
 WINDOW_PARAMETERS = {
     "window": Parameter(Annotated[float, Field(ge=0.01, le=120)], (1.0, 2.0)),

@@ -65,7 +65,7 @@ def train(
             stale += 1
         work = epoch * (params["mixup_k"] + 1)
         report(Epoch(work, score, dev, total_loss / updates, rate))
-        if stale >= params["patience"]:
+        if not keeps_last_epoch and stale >= params["patience"]:
             break
         rate = next_learning_rate(rate, params, epochs_done=epoch, stale=stale)
     return kept

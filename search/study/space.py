@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from eartune.features.parameters import Domain, Range, Value
 from eartune.models.recipe import NO_AUGMENTATION, Recipe, Sets, declared_parameters
-from eartune.search.study.portfolio import portfolio_for
+from eartune.search.study.portfolio import AUTO_DOMAINS, portfolio_for
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,14 @@ class Space:
         """The domain of each of a family's parameters."""
         declared = declared_parameters(model, self.features[model])
         defaults = {name: parameter.default for name, parameter in declared.items()}
-        return defaults | dict(self.stated[model])
+        if self.is_auto:
+            tuned = AUTO_DOMAINS.get(model, {})
+            defaults |= {name: domain for name, domain in tuned.items() if name in declared}
+        stated = self.stated[model]
+        if "patience" in stated or "drop_after" in stated:
+            # These mean something only to the schedule that watches the dev score.
+            defaults["schedule"] = ("plateau",)
+        return defaults | dict(stated)
 
     def describe(self, *, defaults: bool) -> dict[str, dict[str, Any]]:
         """As JSON, in the study file's notation."""
@@ -120,12 +127,12 @@ class Space:
         prefix = self._prefix(model)
         choices = tuple("+".join(sets) for sets in self.features[model])
         sets = tuple(draw(f"{prefix}features", choices).split("+"))
-        stated = self.stated[model]
+        domains = self.domains(model)
         params: dict[str, Any] = {}
         for name, parameter in declared_parameters(model, [sets]).items():
             if parameter.when and not parameter.when(params):
                 continue
-            domain = stated.get(name, parameter.default)
+            domain = domains[name]
             if not parameter.per_layer:
                 params[name] = draw(prefix + name, domain)
                 continue
@@ -134,9 +141,9 @@ class Space:
                 params |= dict.fromkeys(layers, draw(prefix + name, domain))
             else:
                 for layer in layers:
-                    params[layer] = draw(prefix + layer, stated.get(layer, domain))
-        if "augment" in stated:
-            params["augment"] = draw(f"{prefix}augment", stated["augment"])
+                    params[layer] = draw(prefix + layer, domains.get(layer, domain))
+        if "augment" in domains:
+            params["augment"] = draw(f"{prefix}augment", domains["augment"])
         return Recipe(model, sets, params)
 
     def _prefix(self, model: str) -> str:

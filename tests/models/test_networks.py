@@ -171,6 +171,14 @@ def test_the_cosine_schedule_is_that_of_keras():
     np.testing.assert_allclose([epoch.learning_rate for epoch in epochs], expected, rtol=1e-5)
 
 
+def test_the_cosine_schedule_runs_to_its_end_and_keeps_the_last_epoch():
+    data = with_scores(separable_vectors(4), [0.9] + [0.5] * 11)
+    result, epochs, predict = fit("dnn", data, schedule="cosine", epochs=12, patience=2)
+    assert len(epochs) == 12
+    assert result.is_last_epoch
+    np.testing.assert_allclose(predict(data.dev[0]), epochs[-1].probabilities[0], atol=1e-6)
+
+
 def test_a_first_layer_trained_in_the_span_unfolds_to_a_plain_network():
     data = separable_vectors(300)
     result, _, predict = fit("dnn", data, width_1=16, width_2=16, learning_rate=0.02, epochs=6)

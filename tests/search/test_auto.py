@@ -62,6 +62,14 @@ def test_the_portfolio_keeps_to_the_studys_own_space(make_study, tmp_path):
         assert 1e-4 <= recipe.params.get("learning_rate", 1e-4) <= 2e-4
 
 
+def test_a_study_that_gives_patience_gets_the_schedule_that_uses_it(make_study, tmp_path):
+    default = plan_of(make_study(model="attention"), tmp_path)
+    patient = plan_of(make_study(model="attention", space={"patience": 3}), tmp_path)
+    assert "patience" not in first_recipes(default, 1)[0].params
+    params = first_recipes(patient, 1)[0].params
+    assert (params["schedule"], params["patience"]) == ("plateau", 3)
+
+
 def test_no_trial_repeats_another_and_a_used_up_space_ends(tmp_path):
     space = {
         "C": [0.1, 1],
@@ -95,7 +103,7 @@ def test_autos_winner_is_a_blend_whose_score_allows_for_the_choosing(tmp_path, h
 def test_a_trial_that_outlasts_the_time_is_cut_and_the_best_so_far_wins(tmp_path, home):
     space = {"epochs": [1, 10**6], "patience": 10**6, "depth": 1, "width": 4}
     settings = {"model": "dnn", "space": space, "folds": 1, "prune": False, "seed": 3}
-    study = table_study(tmp_path, "timed", gap=2, time="20 s", **settings)
+    study = table_study(tmp_path, "timed", gap=2, time="12 s", **settings)
     result = eartune.run_study(study, home=home, workers=1)
     assert result.trials[0].state == "complete"
     assert [trial.reason for trial in result.trials[1:]] in ([OUT_OF_TIME], []), "it never ends"
