@@ -42,10 +42,8 @@ def refit(
     else:
         has_epochs = len(curve) > len(folds)
         replayed = folds if has_epochs else folds[:1]
-        models = [
-            _replay(family, prepared, recipe, seed + fold, scores)
-            for fold, scores in enumerate(replayed)
-        ]
+        replay = _Replay(family, prepared, recipe)
+        models = [replay.fit(seed + fold, scores) for fold, scores in enumerate(replayed)]
     return {
         corpus.name: [
             replace(
@@ -75,22 +73,29 @@ def _solve(
     return next(islice(path, totals.index(max(totals)), None)).weights
 
 
-def _replay(
-    family: Family, prepared: PreparedFold, recipe: Recipe, seed: int, scores: Sequence[float]
-) -> Weights:
-    """Train a model that is told the search's dev scores in place of its own.
+class _Replay:
+    """Trains models that are told the search's dev scores in place of their own.
 
-    It then lowers its learning rate when the search did, and keeps the same epoch.
+    They then lower their learning rate when the search did, and keep the same epoch.
     """
-    reported: list[Epoch] = []
 
-    def earlier_score(predictions: Sequence[Floats]) -> float:
-        epoch = len(reported)
-        return scores[epoch] if epoch < len(scores) else -math.inf
+    def __init__(self, family: Family, prepared: PreparedFold, recipe: Recipe) -> None:
+        self._family = family
+        self._recipe = recipe
+        # A family may keep copies of the data in its memo, so one `score` must serve every fit.
+        self._data = replace(prepared.data, score=self._earlier_score)
+        self._scores: Sequence[float] = ()
+        self._reported: list[Epoch] = []
 
-    params = dict(recipe.params)
-    # Later epochs would be thrown away. A cosine schedule needs their number for its shape.
-    if params.get("schedule") == "plateau":
-        params["epochs"] = scores.index(max(scores)) + 1
-    fit = family.fit(replace(prepared.data, score=earlier_score), params, seed, reported.append)
-    return fit.weights
+    def fit(self, seed: int, scores: Sequence[float]) -> Weights:
+        self._scores = scores
+        self._reported = []
+        params = dict(self._recipe.params)
+        # Later epochs would be thrown away. A cosine schedule needs their number for its shape.
+        if params.get("schedule") == "plateau":
+            params["epochs"] = scores.index(max(scores)) + 1
+        return self._family.fit(self._data, params, seed, self._reported.append).weights
+
+    def _earlier_score(self, predictions: Sequence[Floats]) -> float:
+        epoch = len(self._reported)
+        return self._scores[epoch] if epoch < len(self._scores) else -math.inf

@@ -22,6 +22,8 @@ def models(
     as_json: JsonOption = False,
 ) -> None:
     """List the registered models and their versions."""
+    from eartune.search.registry.model_version import advice_on_general
+
     versions = [version.to_dict() for version in eartune.list_models(name, home=home)]
     if not versions:
         finish({"models": []}, as_json, "No model is registered.")
@@ -33,6 +35,8 @@ def models(
     notes = [version["damage"] for version in versions if version["damage"]]
     if any(version["refit"] for version in versions):
         notes.append(REFIT_NOTE)
+    general = dict.fromkeys(version["name"] for version in versions if version["general"])
+    notes += map(advice_on_general, general)
     finish({"models": versions}, as_json, listing, *notes)
 
 

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 def trials(shown: Sequence["Trial"], among: Sequence["Trial"], *, costs: bool = True) -> Any:
     """Each with the parameters that vary within the study, and perhaps with its `costs`."""
     cost_columns = ["latency", "megabytes"] if costs and any(trial.cost for trial in shown) else []
-    seen: dict[str, set[Any]] = {}
+    seen: dict[tuple[str, str], set[Any]] = {}
     for trial in among:
         for name, value in trial.params.items():
-            seen.setdefault(name, set()).add(value)
+            seen.setdefault(_scope(trial, name), set()).add(value)
 
     def row(trial: "Trial") -> list[Any]:
         varied = [
-            f"{name}={cell(value)}" for name, value in trial.params.items() if len(seen[name]) > 1
+            f"{name}={cell(value)}" for name, value in trial.params.items() if len(seen[_scope(trial, name)]) > 1
         ]
         cost = [trial.to_dict()[column] for column in cost_columns]
         seconds = f"{trial.seconds:.1f}"
@@ -28,6 +28,11 @@ def trials(shown: Sequence["Trial"], among: Sequence["Trial"], *, costs: bool = 
 
     headers = ["trial", "state", "dev", "seconds", *cost_columns, "parameters"]
     return table(headers, map(row, shown))
+
+
+def _scope(trial: "Trial", name: str) -> tuple[str, str]:
+    """A parameter counts as varying only if it does so within the trial's family."""
+    return ("" if name in ("model", "features") else trial.params["model"]), name
 
 
 def search_result(result: "Result") -> Iterator[Any]:

@@ -212,11 +212,11 @@ class StudyClassifier(ClassifierMixin, _StudyEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The calibrated probability of each of `classes_`, with a row for each example."""
+        """The calibrated probability of each of `classes_`, with a row for each example of `X`."""
         return self._predictions(X)[:, self._places_of(self.output_names_)].astype(float)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each example's class, or its row of labels, with the model's thresholds applied."""
+        """The class, or the row of labels, of each example of `X`, by the model's thresholds."""
         predictions = self._predictions(X)
         decisions = self.model_.classifier.task.decide(predictions)
         places = self._places_of(self.output_names_)
@@ -250,7 +250,7 @@ class StudyRegressor(RegressorMixin, _StudyEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The predicted values, in the shape that `y` had."""
+        """The predicted values for the examples of `X`, in the shape that `y` had."""
         predictions = self._predictions(X).astype(float)
         if len(self.output_names_) > 1:
             return predictions[:, self._places_of(self.output_names_)]

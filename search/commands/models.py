@@ -1,14 +1,13 @@
 """`models`, `promote` and `pull`: looking after registered models."""
 
-import tempfile
 from pathlib import Path
 
-from eartune.data_io.errors import InputError
 from eartune.search.messages.failures import explained
 from eartune.search.messages.listing import Listing
 from eartune.search.registry.model_version import CHAMPION, Version
 from eartune.search.registry.packaging import complete_folder
 from eartune.search.registry.versions import Registry
+from eartune.search.storage.folders import new_folder, unused_folder
 from eartune.search.storage.home import Home
 from eartune.search.tracking.client import announce_elsewhere, has_runs, server_uri
 
@@ -38,17 +37,10 @@ def pull(
     registry = Registry(Home.at(home))
     version = registry.find(reference)
     # A folder with the model's bare name would from then on stand in for the champion.
-    target = Path(folder or f"{version.name}-v{version.version}").expanduser().absolute()
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise InputError(f"{target} already exists and is not empty: name another folder")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        copy = Path(scratch, "model")
+    target = unused_folder(folder or f"{version.name}-v{version.version}")
+    with new_folder(target) as copy:
         registry.download(version, copy)
         complete_folder(copy, light=light)
-        if target.exists():
-            target.rmdir()  # Windows cannot rename onto a folder, even an empty one.
-        copy.replace(target)
     return target
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.search.engine.checkpoints import FolderCheckpoints
 from eartune.search.engine.costs import CostMeter, FeatureCosts, affordable_sets, typical_example
+from eartune.search.engine.general import SHARE_OF_TIME, has_general_model
 from eartune.search.engine.launches import only_one
 from eartune.search.engine.loop import curve_folder, run_searches
 from eartune.search.engine.search import Budget, Search
@@ -76,7 +77,7 @@ def run_study(
     budget = Budget(
         started,
         trials=trials or plan.study.trial_limit,
-        seconds=(plan.study.time or math.inf) - REGISTERING_SECONDS,
+        seconds=_searching_seconds(plan),
         timeout=math.inf if timeout is None else timeout,
     )
     with (
@@ -149,6 +150,14 @@ def run_study(
         plan.study.limits,
         has_test_part=len(plan.splits[0].test) > 0,
     )
+
+
+def _searching_seconds(plan: Plan) -> float:
+    """The study's `time`, less what is needed after the last trial."""
+    seconds = plan.study.time or math.inf
+    if has_general_model(plan):
+        seconds *= 1 - SHARE_OF_TIME
+    return seconds - REGISTERING_SECONDS
 
 
 def _run(plan: Plan, study_id: str, search: Search, pool: Workers) -> None:

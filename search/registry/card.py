@@ -47,7 +47,7 @@ def model_card(classifier: Classifier, *, public: bool = False) -> str:
         score += f" by {_text(record.decide_by)}"
     if record.speaker_dependent:
         score += " (speaker-dependent)"
-    if record.refit:
+    if record.refit and not record.general:
         score += " before its refit"
     corpus = "general" if record.general else record.corpus
     outputs = f"{OUTPUTS[classifier.task.kind]}: {_listed(classifier.classes)}"

@@ -19,6 +19,14 @@ TERMS = {
 }
 
 
+def advice_on_general(name: str) -> str:
+    """When to use the general model of this name."""
+    return (
+        f"On audio from none of the study's corpora, use {name}; `eartune adapt` fits it to a new "
+        "setting. Its dev score is on left-out corpora."
+    )
+
+
 @dataclass(frozen=True)
 class Version:
     """What the registry knows of a version. `eartune.load_model(version.reference)` loads it."""
@@ -67,6 +75,11 @@ class Version:
         return self.tags.get("refit") == "true"
 
     @property
+    def is_general(self) -> bool:
+        """Whether it is a study's model for audio from none of its corpora."""
+        return self.tags.get("general") == "true"
+
+    @property
     def is_copy(self) -> bool:
         """Whether MLflow's "Promote model" made it from another version."""
         return self.source.startswith("models:/")
@@ -109,7 +122,7 @@ class Version:
         shown = {field: getattr(self, field) for field in fields}
         shown |= {tag: self.tags.get(tag) for tag in tags}
         shown |= {"kind": self.terms["kind"], "decide_by": self.terms["decide_by"] or None}
-        shown |= {"refit": self.is_refit, **cost_fields(self.cost)}
+        shown |= {"refit": self.is_refit, "general": self.is_general, **cost_fields(self.cost)}
         shown["test"] = latest_test_score(self.tags)
         shown["test_uses"] = [asdict(use) for use in self.uses]
         return shown | {"damage": self.damage or None}

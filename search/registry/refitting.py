@@ -3,10 +3,8 @@
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
-from eartune.data_io.errors import EartuneError
 from eartune.models.classifier import Classifier
 from eartune.models.cost import Cost
-from eartune.models.family import Diverged
 from eartune.models.member import Member
 from eartune.models.profiling import refit_with_cost
 from eartune.models.recipe import Recipe
@@ -39,8 +37,10 @@ class Refitter:
         futures = [self._future(trial) for trial in winner.trials]
         try:
             members, costs = zip(*(future.result() for future in futures), strict=True)
-        except (Diverged, MemoryError, EartuneError) as error:
-            say(f"The refit failed ({error}), {NOT_REFITTED}.")
+        except OSError:
+            raise
+        except Exception as error:  # A user's own family may raise anything.
+            say(f"The refit failed ({type(error).__name__}: {error}), {NOT_REFITTED}.")
             return None
         assert self._search.meter is not None
         cost = self._search.meter.total(winner.trials, costs)

@@ -25,7 +25,7 @@ from eartune.search.registry.champion import (
 )
 from eartune.search.registry.files import VersionFiles, with_dev
 from eartune.search.registry.locks import model_lock
-from eartune.search.registry.model_version import CHAMPION, Version
+from eartune.search.registry.model_version import CHAMPION, Version, advice_on_general
 from eartune.search.registry.packaging import DATA, package
 from eartune.search.registry.scores import fair_dev
 from eartune.search.storage.home import Home
@@ -52,6 +52,8 @@ class Registered:
     """An ensemble has several."""
     refit: bool
     """Whether it was trained again on train and dev, after `dev` was scored."""
+    general: bool
+    """Whether it is the study's model for audio from none of its corpora."""
     latency: float | None
     megabytes: float | None
 
@@ -65,6 +67,7 @@ class Registered:
             dev=version.dev,
             trials=version.trials,
             refit=version.is_refit,
+            general=version.is_general,
             **cost_fields(version.cost),
         )
 
@@ -82,7 +85,11 @@ class Registered:
             sentences.append("It was refitted on train and dev, and keeps its earlier dev score.")
         if self.champion:
             sentences.append("It is the champion.")
-        return " ".join([*sentences, self.note]).strip()
+        if self.note:
+            sentences.append(self.note)
+        if self.general:
+            sentences.append(advice_on_general(self.name))
+        return " ".join(sentences)
 
 
 class Registry:

@@ -29,7 +29,7 @@ class Result:
     trials: Listing[Trial]
     """Every finished trial in the order of their numbers, those of earlier launches included."""
     registered: Listing[Registered]
-    """A version for each corpus."""
+    """A version for each corpus and, where there are several, the general model last."""
     extracted: int
     """How many examples missed the cache."""
     seconds: float
@@ -55,7 +55,9 @@ class Result:
         ranking = f"Best by {self.metric}"
         if self.limits.given:
             excluded = sum(1 for trial in ranked(self.trials) if not self.limits.allow(trial.cost))
-            ranking += f" within the limits, which rule out {excluded}"
+            ranking += " within the limits"
+            if excluded:
+                ranking += f", which rule out {excluded}"
         return f"Study {self.study}: {counts} ({self.seconds:.0f} s). {ranking}:"
 
     def to_frame(self) -> pd.DataFrame:

@@ -85,16 +85,16 @@ class Summary:
         # Shares add up to one even where the scores differ only by chance.
         if not self.has_pruned and any(high - low <= rival.margin for rival in self.rivals):
             return f"No parameter mattered beyond noise: {spread}."
-        if not self.importance:
-            return f"To tell what mattered takes {LEAST_TRIALS} trials that differ in score."
         notable = [
             f"{name} ({share:.0%})"
             for name, share in self.importance.items()
             if share >= NOTABLE_SHARE
         ]
-        if not notable:
-            return "No parameter mattered much more than the others."
-        return f"What mattered most: {', '.join(notable[:NAMED])}."
+        if notable:
+            return f"What mattered most: {', '.join(notable[:NAMED])}."
+        if len(self.importance) < len(self.searched):
+            return "There are too few trials to tell which parameters mattered."
+        return "No parameter mattered much more than the others."
 
     def _on_families(self) -> str:
         if len(self.families) < 2:
@@ -106,7 +106,7 @@ class Summary:
         if not self.untried:
             return "Every listed choice was tried."
         items = [
-            f"{name} {_some([_shown(value) for value in values], ', ', 'others')}"
+            f"{name}={_some([_shown(value) for value in values], ', ', 'others')}"
             for name, values in self.untried.items()
         ]
         return f"Never tried: {_some(items, '; ', 'more parameters')}."
@@ -115,7 +115,7 @@ class Summary:
         if not self.edges:
             return "The best trial lies at the edge of no range." if self.has_ranges else ""
         items = [
-            f"{edge.parameter} {_shown(edge.value)} ({edge.side} is {_shown(edge.bound)})"
+            f"{edge.parameter}={_shown(edge.value)} ({edge.side} is {_shown(edge.bound)})"
             for edge in self.edges
         ]
         return (
@@ -145,14 +145,16 @@ def summarise(study: optuna.Study, search: Search, space: Space, known: Sequence
     order = ranked(search.eligible)
     trials = [trial for trial in (*known, *search.trials) if trial.is_informative]
     domains: dict[str, Domain] = {}
-    tried: dict[str, set[Value]] = defaultdict(set)
+    tried: dict[str, list[Value]] = defaultdict(list)
     for trial in trials:
         placement = place(space, trial.params)
         for name, value in placement.searched.items():
             domains[name] = placement.domains[name]
-            tried[name].add(value)
+            tried[name].append(value)
 
-    importance = importances(study, search.trials) if len(domains) > 1 else {}
+    shares = importances(study, search.trials) if len(domains) > 1 else {}
+    # A family's own parameters are drawn in only some trials, which may be too few to judge by.
+    importance = {name: shares[name] for name in shares if len(tried[name]) >= LEAST_TRIALS}
     best = place(space, order[0].params).searched
     families: dict[str, float] = {}
     for trial in order:
@@ -177,7 +179,7 @@ def summarise(study: optuna.Study, search: Search, space: Space, known: Sequence
     )
 
 
-def _untried(domain: Domain, tried: set[Value]) -> list[Value]:
+def _untried(domain: Domain, tried: Sequence[Value]) -> list[Value]:
     return [] if isinstance(domain, Range) else [value for value in domain if value not in tried]
 
 

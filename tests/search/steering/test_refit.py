@@ -2,6 +2,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import eartune
@@ -52,7 +53,7 @@ def test_a_refitted_ensemble_learns_from_dev_and_keeps_its_score_and_intervals(
 
 def search_data(rows, home, **settings):
     rows.to_csv(home / "rows.csv", index=False)
-    source = {"table": home / "rows.csv", "feature_columns": ["x0", "x1", "x2"]}
+    source = {"table": home / "rows.csv", "feature_columns": ["x*"]}
     plan = make_plan(eartune.Study(task="t", corpora={"t": source}, **settings), Home.at(home))
     extraction = StudyExtraction(plan)
     data = plan.search_data(training_sets(plan, extraction.by_corpus(extraction.finish())))
@@ -61,7 +62,9 @@ def search_data(rows, home, **settings):
 
 def test_a_network_is_refitted_for_each_folds_best_epoch(rows, tmp_path):
     space = {"learning_rate": 0.01, "dropout": 0, "mixup_k": 0, "epochs": 6, "width": 4}
-    data, recipe = search_data(rows, tmp_path, model="dnn", folds=2, space=space)
+    # With so few rows, the network trains in their span, which its fits share through the memo.
+    wide = rows[:24].join(pd.DataFrame(np.eye(24).repeat(2, axis=1)).add_prefix("x_"))
+    data, recipe = search_data(wide, tmp_path, model="dnn", folds=2, space=space)
     member = run_trial(data, recipe, 0).trained["t"].members[0]
     scores = [[0.5, 0.9, 0.6, 0.7], [0.5, 0.6, 0.7, 0.8, 0.9, 0.1]]
     curve = [Point(fold, 1, score) for fold in range(2) for score in scores[fold]]
@@ -70,7 +73,8 @@ def test_a_network_is_refitted_for_each_folds_best_epoch(rows, tmp_path):
     def last_epoch(epochs, seed):
         """Plain training on all the examples, in which every epoch counts as a gain."""
         rising = count()
-        everything = replace(prepare_fold(data, recipe, None).data, score=lambda _: next(rising))
+        everything = prepare_fold(data, recipe, None).data
+        everything = replace(everything, score=lambda _: next(rising), memo={})
         params = recipe.params | {"epochs": epochs}
         return find_family("dnn", data.task).fit(everything, params, seed, print).weights["0"]
 
