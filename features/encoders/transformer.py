@@ -1,7 +1,8 @@
-"""A transformer block as ONNX operators, on one clip's matrix of frames × width."""
+"""A transformer's layers as ONNX operators, on one clip's matrix of frames × width."""
 
 import numpy as np
 
+from eartune.data_io.corpus import Floats
 from eartune.features.encoders.blocks import Block, Linear, Norm, RelativeBias
 from eartune.features.encoders.encoder import Precision
 from eartune.features.encoders.quantisation import add_integer_product
@@ -70,6 +71,22 @@ def add_relative_bias(graph: Graph, frames: str, bias: RelativeBias) -> str:
     inner = graph.add("Sub", graph.add("Mul", inner, bias.gain.reshape(-1, 1, 1)), 1.0)
     factor = graph.add("Add", graph.add("Mul", outer, inner), 2.0)
     return graph.add("Mul", factor, by_distance)
+
+
+def add_convolution(
+    graph: Graph, frames: str, kernel: Floats, bias: Floats, stride: int, precision: Precision
+) -> str:
+    """A convolution over time without padding, whose kernel is outputs × inputs × taps.
+
+    It is a matrix product, which can be 8-bit. ONNX Runtime also sums a product with a constant in
+    the same order on any number of threads, which it does not do for the operator Conv.
+    """
+    outputs, inputs, taps = kernel.shape
+    end = graph.add("Sub", graph.length(frames), taps - 1)
+    starts = graph.add("Unsqueeze", graph.add("Range", 0, end, stride), [1])
+    windows = graph.add("Gather", frames, graph.add("Add", starts, np.arange(taps)))
+    windows = graph.add("Reshape", windows, [-1, taps * inputs])
+    return add_linear(graph, windows, Linear(kernel.T.reshape(-1, outputs), bias), precision)
 
 
 def add_linear(graph: Graph, frames: str, linear: Linear, precision: Precision) -> str:

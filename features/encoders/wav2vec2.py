@@ -12,7 +12,7 @@ from eartune.features.encoders.blocks import Block, Linear, Norm, RelativeBias
 from eartune.features.encoders.checkpoint import Checkpoint
 from eartune.features.encoders.encoder import Precision
 from eartune.features.encoders.pretrained import RATE
-from eartune.features.encoders.transformer import add_linear, add_norm
+from eartune.features.encoders.transformer import add_convolution, add_linear, add_norm
 from eartune.features.encoders.weights import Weights
 from eartune.features.graphs.graph import Graph
 
@@ -123,12 +123,7 @@ class Wav2Vec2(Architecture):
         """These cost as much as many blocks, so they are matrix products, which can be 8-bit."""
         weights = self.weights.under(f"feature_extractor.conv_layers.{number}.")
         kernel, bias = self._kernel_and_bias(weights)
-        outputs, inputs, taps = kernel.shape
-        end = graph.add("Sub", graph.length(frames), taps - 1)
-        starts = graph.add("Unsqueeze", graph.add("Range", 0, end, self._strides[number]), [1])
-        windows = graph.add("Gather", frames, graph.add("Add", starts, np.arange(taps)))
-        windows = graph.add("Reshape", windows, [-1, taps * inputs])
-        frames = add_linear(graph, windows, Linear(kernel.T.reshape(-1, outputs), bias), precision)
+        frames = add_convolution(graph, frames, kernel, bias, self._strides[number], precision)
         if self._normalises_each_frame():
             frames = add_norm(graph, frames, weights.norm("layer_norm", CONVOLUTION_EPSILON))
         return graph.add("Gelu", frames)

@@ -9,13 +9,11 @@ from eartune.features.encoders.blocks import Block, Linear, Norm
 from eartune.features.encoders.checkpoint import Checkpoint
 from eartune.features.encoders.encoder import Precision
 from eartune.features.encoders.pretrained import RATE
+from eartune.features.encoders.transformer import add_convolution
 from eartune.features.encoders.weights import Weights
 from eartune.features.graphs.graph import Graph
-from eartune.features.graphs.signals import add_bels, add_mirrored, fourier_basis
-from eartune.features.signal import mel_filters
+from eartune.features.graphs.signals import add_log_mel
 
-FRAME_LENGTH = 400
-HOP = 160
 NORM_EPSILON = 1e-5
 
 
@@ -33,13 +31,9 @@ class Whisper(Architecture):
         return self.checkpoint.weights("model.encoder.", "encoder.")
 
     def add_stem(self, graph: Graph, samples: str, precision: Precision) -> tuple[str, str]:
-        state = add_spectrogram(graph, samples, bands=self.checkpoint.setting("num_mel_bins"))
-        for name, stride in ("conv1", 1), ("conv2", 2):
-            kernel = self.weights[f"{name}.weight"]
-            bias = self.weights[f"{name}.bias"]
-            state = graph.add("Conv", state, kernel, bias, pads=[1, 1], strides=[stride])
-            state = graph.add("Gelu", state)
-        frames = graph.to_frames(state)
+        frames = add_spectrogram(graph, samples, bands=self.checkpoint.setting("num_mel_bins"))
+        frames = self._add_convolution(graph, frames, "conv1", stride=1)
+        frames = self._add_convolution(graph, frames, "conv2", stride=2)
         count = graph.add("Shape", frames, end=1)
         positions = graph.add("Slice", self.weights["embed_positions.weight"], [0], count)
         return frames, graph.add("Add", frames, positions)
@@ -63,20 +57,15 @@ class Whisper(Architecture):
     def final_norm(self) -> Norm:
         return self.weights.norm("layer_norm", NORM_EPSILON)
 
+    def _add_convolution(self, graph: Graph, frames: str, name: str, *, stride: int) -> str:
+        padded = graph.add("Pad", frames, [1, 1], "", [0])
+        kernel = self.weights[f"{name}.weight"]
+        bias = self.weights[f"{name}.bias"]
+        return graph.add("Gelu", add_convolution(graph, padded, kernel, bias, stride, "float32"))
+
 
 def add_spectrogram(graph: Graph, samples: str, *, bands: int) -> str:
-    """Whisper's input, as 1 × bands × frames: the top 80 dB, scaled to about -1 to 1."""
-    padded = graph.add("Reshape", add_reflection(graph, samples), [1, 1, -1])
-    parts = graph.add("Conv", padded, fourier_basis(FRAME_LENGTH)[:, np.newaxis], strides=[HOP])
-    filters = mel_filters(RATE, FRAME_LENGTH, bands).T
-    power = graph.add("MatMul", np.hstack([filters, filters]), graph.add("Mul", parts, parts))
-    bels = add_bels(graph, power)
+    """Whisper's input, as frames × bands: the top 80 dB, scaled to about -1 to 1."""
+    bels = add_log_mel(graph, samples, rate=RATE, bands=bands)
     floor = graph.add("Sub", graph.add("ReduceMax", bels), 8.0)
     return graph.add("Div", graph.add("Add", graph.add("Max", bels, floor), 4.0), 4.0)
-
-
-def add_reflection(graph: Graph, samples: str) -> str:
-    """The samples, mirrored at both ends so that a frame is centred on each whole hop."""
-    frames = graph.add("Max", graph.add("Div", graph.length(samples), HOP), 1)
-    end = graph.add("Add", graph.add("Mul", frames, HOP), FRAME_LENGTH // 2 - HOP)
-    return add_mirrored(graph, samples, graph.add("Range", -FRAME_LENGTH // 2, end, 1))

@@ -58,17 +58,15 @@ def add_log_mel(graph: Graph, samples: str, *, rate: int, bands: int) -> str:
     centres = graph.add("Div", graph.add("Mul", numbers, rate), FRAME_RATE)
     offsets = np.arange(length) - (length + 1) // 2
     positions = graph.add("Add", graph.add("Unsqueeze", centres, [1]), offsets)
-    parts = graph.add("MatMul", add_mirrored(graph, samples, positions), fourier_basis(length).T)
+    parts = graph.add("MatMul", _add_mirrored(graph, samples, positions), fourier_basis(length).T)
     filters = mel_filters(rate, length, bands)
     power = graph.add("MatMul", graph.add("Mul", parts, parts), np.vstack([filters, filters]))
-    return add_bels(graph, power)
+    # In single precision, a logarithm's last digit depends on how threads share out the numbers.
+    precise = graph.cast(graph.add("Max", power, POWER_FLOOR), np.float64)
+    return graph.add("Div", graph.cast(graph.add("Log", precise), np.float32), np.log(10))
 
 
-def add_bels(graph: Graph, power: str) -> str:
-    return graph.add("Div", graph.add("Log", graph.add("Max", power, POWER_FLOOR)), np.log(10))
-
-
-def add_mirrored(graph: Graph, samples: str, positions: str) -> str:
+def _add_mirrored(graph: Graph, samples: str, positions: str) -> str:
     """The samples at these positions, with the signal mirrored at both of its ends.
 
     The operator Pad cannot mirror a signal that is shorter than the padding, so this indexes.

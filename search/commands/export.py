@@ -28,7 +28,11 @@ LARGEST_FILE = 2**31 - 1  # This is protobuf's limit.
 
 @dataclass(frozen=True)
 class Export(os.PathLike[str]):
-    """What `export` wrote. It can stand wherever the file's path can."""
+    """What `export` wrote. It can stand wherever the file's path can.
+
+    >>> export("voices.addressee/1", "model.onnx").path.name
+    'model.onnx'
+    """
 
     path: Path
     inputs: Mapping[str, str]
@@ -60,9 +64,9 @@ def export(model: Model | str | Path, file: str | Path, *, home: HomeLike = None
     Returns:
         The file's absolute path, how to make its inputs, and the outcome of the check.
 
-    >>> export("emodb.emotion", "model.txt")
-    Traceback (most recent call last):
-    eartune.data_io.errors.InputError: model.txt should end in .onnx
+    >>> result = export("voices.addressee/1", "model.onnx")
+    >>> list(result.inputs), result.output
+    (['compare'], 'probabilities')
     """
     if Path(file).suffix.lower() != ".onnx":
         raise InputError(f"{file} should end in .onnx")

@@ -13,28 +13,19 @@ from eartune.search.messages.progress import say
 DATA = "classifier"
 CARD = "README.md"
 LONGEST_DESCRIPTION = 5000  # This is the width of MLflow's column.
+MLMODEL = "MLmodel"
 REQUIREMENTS = "requirements.txt"
 
 
 def package(classifier: Classifier, folder: Path) -> str:
     """Write the model's folder, and return its description: the model card."""
-    import yaml
-    from mlflow import pyfunc
     from mlflow.models import Model
 
     from eartune.search.registry.card import model_card
     from eartune.search.registry.requirements import requirements
 
     save_classifier(classifier, folder / DATA)
-    model = Model(signature=_signature(classifier))
-    pyfunc.add_to_model(model, "eartune.search.pyfunc", data=DATA, python_env="python_env.yaml")
-    model.save(folder / "MLmodel")
-    environment = {
-        "python": platform.python_version(),
-        "build_dependencies": ["pip"],
-        "dependencies": [f"-r {REQUIREMENTS}"],
-    }
-    (folder / "python_env.yaml").write_text(yaml.safe_dump(environment))
+    _write_mlflow_files(Model(signature=_signature(classifier)), folder)
     (folder / REQUIREMENTS).write_text(requirements(classifier), encoding="utf-8")
     card = model_card(classifier)
     (folder / CARD).write_text(card, encoding="utf-8")
@@ -51,11 +42,15 @@ def complete_folder(
         light: Only bring `requirements.txt` up to date, and add no encoder and no wheel.
         classifier: The folder's classifier, if it was loaded from one that carries its encoder.
     """
+    from mlflow.models import Model
+
     from eartune.features.encoders.carrying import carry_encoders
     from eartune.models.provenance import own_columns
     from eartune.search.registry.requirements import requirements
     from eartune.search.registry.wheel import write_wheel
 
+    # Release 0.1.0 wrote no conda.yaml.
+    _write_mlflow_files(Model.load(folder / MLMODEL), folder)
     wheel = None
     if not light:
         classifier = classifier or load_classifier(folder / DATA)
@@ -70,6 +65,30 @@ def complete_folder(
     with suppress(InputError):
         text = requirements(load_classifier(folder / DATA), wheel)
         (folder / REQUIREMENTS).write_text(text, encoding="utf-8")
+
+
+def _write_mlflow_files(model: Any, folder: Path) -> None:
+    """Every environment manager of MLflow but `local` fails without both of these environments."""
+    import yaml
+    from mlflow import pyfunc
+
+    python = platform.python_version()
+    packages = [f"-r {REQUIREMENTS}"]
+    virtual = {"python": python, "build_dependencies": ["pip"], "dependencies": packages}
+    conda = {
+        "channels": ["conda-forge"],
+        "dependencies": [f"python={python}", "pip", {"pip": packages}],
+    }
+    (folder / "python_env.yaml").write_text(yaml.safe_dump(virtual))
+    (folder / "conda.yaml").write_text(yaml.safe_dump(conda))
+    pyfunc.add_to_model(
+        model,
+        "eartune.search.pyfunc",
+        data=DATA,
+        python_env="python_env.yaml",
+        conda_env="conda.yaml",
+    )
+    model.save(folder / MLMODEL)
 
 
 def _signature(classifier: Classifier) -> Any:

@@ -16,6 +16,7 @@ from eartune.features.encoders.catalogue import open_encoder
 from eartune.features.encoders.transformer import add_linear
 from eartune.features.encoders.whisper import add_spectrogram
 from eartune.features.graphs.graph import Graph
+from eartune.features.graphs.runtime import new_session
 from eartune.features.signal import mel_filters
 from eartune.features.whisper.decoding import spectrogram
 
@@ -64,7 +65,7 @@ def test_the_older_names_of_the_position_kernel_are_read(tmp_path):
 @pytest.mark.parametrize("samples", [1, 2, 150, 201, 319, 320, 4_321])
 def test_the_graphs_spectrogram_equals_numpys_at_any_length(samples):
     graph = Graph()
-    frames = graph.to_frames(add_spectrogram(graph, "samples", bands=128))
+    frames = add_spectrogram(graph, "samples", bands=128)
     expected = spectrogram(SIGNAL[:samples], bands=128)
     np.testing.assert_allclose(run(graph, frames, SIGNAL[:samples]), expected, atol=1e-3)
 
@@ -117,3 +118,14 @@ def test_8_bits_keep_a_real_whispers_frames_and_hold_no_file_for_each_tensor():
     rounded = encoder.run(noise(24_000), top=3, precision="int8").layers[3]
     assert psutil.Process().num_fds() - files_before < 10
     assert 0 < relative_error(rounded, exact).mean() < 0.1
+
+
+def test_a_real_whispers_8_bit_frames_do_not_depend_on_the_number_of_threads():
+    path = open_encoder(whisper_tiny()).graph_file(top=2, precision="int8")
+    sessions = [new_session(path, threads=threads) for threads in (1, 2, 4, 8)]
+    for samples in 9_000, 30_372, 60_102:
+        first, *others = (
+            session.run(["layer_2"], {"samples": noise(samples)}) for session in sessions
+        )
+        for other in others:
+            np.testing.assert_array_equal(other, first)

@@ -13,6 +13,7 @@ import pytest
 from encoders import REFERENCES, copy_of
 from mlflow import pyfunc
 from mlflow.exceptions import MlflowException
+from mlflow.models import Model
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from untrained import model_of
@@ -64,6 +65,13 @@ def test_a_folder_holds_no_pickle_and_never_asks_an_index_for_eartune(pulled):
     assert suffixes == {"", ".json", ".npz", ".md", ".txt", ".whl", ".yaml"}
     assert Requirement(f"pandas=={pd.__version__}") in required(pulled)
     assert "eartune" not in [requirement.name for requirement in required(pulled)]
+
+
+def test_mlflows_environment_managers_find_the_requirements(pulled):
+    environments = Model.load(pulled).flavors["python_function"]["env"]
+    assert environments.keys() == {"conda", "virtualenv"}
+    for name in environments.values():
+        assert "-r requirements.txt" in (pulled / name).read_text()
 
 
 ENCODER = {"model": str(REFERENCES / "wavlm"), "layers": [0.5, 1]}
