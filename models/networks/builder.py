@@ -87,10 +87,18 @@ class Builder(ABC):
         """`mean_of_layers`, if the frames hold several encoder layers."""
         return self.mean_of_layers(frames, groups) if groups > 1 else frames
 
+    def hidden_layer(self, vectors: Tensor, width: int) -> Tensor:
+        """A ReLU layer, followed by dropout."""
+        return self.dropout(self.dense(vectors, width, relu=True))
+
+    def output_layer(self, vectors: Tensor, outputs: int) -> Tensor:
+        """Dropout, followed by the output layer."""
+        return self.dense(self.dropout(vectors), outputs)
+
     def dense_head(self, vectors: Tensor, widths: list[int], outputs: int) -> Tensor:
         """ReLU layers, each followed by dropout, and the output layer."""
         for width in widths:
-            vectors = self.dropout(self.dense(vectors, width, relu=True))
+            vectors = self.hidden_layer(vectors, width)
         return self.dense(vectors, outputs)
 
     def recurrent_head(
@@ -99,7 +107,7 @@ class Builder(ABC):
         """LSTM layers, max pooling over time, dropout, and the output layer."""
         for width in widths:
             steps = self.lstm(steps, width)
-        return self.dense(self.dropout(self.max_over_speech(steps, filled)), outputs)
+        return self.output_layer(self.max_over_speech(steps, filled), outputs)
 
     def attention_head(
         self, steps: Tensor, filled: Tensor, projection: int, widths: list[int], outputs: int

@@ -26,6 +26,17 @@ class KerasBuilder(Builder):
     def dropout(self, inputs: Tensor) -> Tensor:
         return TunedDropout()(inputs)
 
+    # Each layer draws its seed when it is made. These two make the later layer first, as release
+    # 0.1.0 did, so that its trials come out the same when they are run again.
+
+    def hidden_layer(self, vectors: Tensor, width: int) -> Tensor:
+        dropout = TunedDropout()
+        return dropout(self.dense(vectors, width, relu=True))
+
+    def output_layer(self, vectors: Tensor, outputs: int) -> Tensor:
+        dense = keras.layers.Dense(outputs)
+        return dense(self.dropout(vectors))
+
     def lstm(self, steps: Tensor, width: int) -> Tensor:
         return FusedLstm(width)(steps)
 

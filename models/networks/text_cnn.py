@@ -40,4 +40,4 @@ class TextCnn(PortableFamily):
         return layers.side_by_side(pooled)
 
     def head(self, layers: Builder, inputs: Tensor, filled: Tensor, layout: Layout) -> Tensor:
-        return layers.dense(layers.dropout(inputs), layout.classes)
+        return layers.output_layer(inputs, layout.classes)
