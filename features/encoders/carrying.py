@@ -42,7 +42,7 @@ def with_carried_encoders(frontend: Frontend, folder: Path) -> Frontend:
 def carry_encoders(frontend: Frontend, folder: Path) -> None:
     """Copy the pretrained networks of a front end into a model's folder."""
     extractors = {name: frontend.extractor(name) for name in frontend.audio_sets}
-    index = {}
+    index: dict[str, str] = {}
     try:
         for number, extractor in enumerate(dict.fromkeys(extractors.values())):
             if isinstance(extractor, PretrainedExtractor):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from pydantic import field_validator
@@ -18,7 +19,7 @@ WINDOW = 30 * RATE
 
 
 class PretrainedExtractor(Extractor):
-    modules = ("huggingface_hub", "safetensors")
+    modules: ClassVar[tuple[str, ...]] = ("huggingface_hub", "safetensors")
 
     model: str
     """A Hugging Face name, or the path of a checkpoint."""

@@ -49,15 +49,18 @@ class Architecture(ABC):
         """
 
     def before_mixup(self, inputs: Any, layout: Layout) -> Any:
-        """Apply the layers that see only real examples. Mixup then mixes what they return."""
+        """Apply to `inputs` the layers of this `layout` that see only real examples.
+
+        Mixup then mixes what they return.
+        """
         return inputs
 
     def frames_to_a_step(self, params: Params) -> int:
-        """How many frames the layers merge into one step. Windows hold whole steps."""
+        """How many frames make one step with these `params`. Windows hold whole steps."""
         return 1
 
     def resolve(self, params: Params, inputs: Inputs) -> Params:
-        """The parameters, with any value that depends on these inputs worked out."""
+        """The `params`, with any value that depends on these `inputs` worked out."""
         return params
 
     def layout(self, inputs: Inputs, params: Params, classes: int) -> Layout:

@@ -35,6 +35,16 @@ class NetworkFamily(Architecture, Family):
 
     A subclass sets `default_features`, `reads` and `parameters`, and defines `logits`. Its
     parameters include `TRAINING_PARAMETERS`, and also `WINDOW_PARAMETERS` if it reads frames.
+
+    >>> class Linear(NetworkFamily):
+    ...     default_features = "egemaps"
+    ...     reads = "vectors"
+    ...     parameters = TRAINING_PARAMETERS
+    ...     def logits(self, inputs, filled, layout):
+    ...         from keras.layers import Dense
+    ...         return Dense(layout.classes)(inputs)
+    >>> "learning_rate" in Linear().parameters
+    True
     """
 
     def warm_up(self) -> None:

@@ -45,7 +45,7 @@ def requirements(classifier: Classifier, wheel: str | None = None) -> str:
 
     # A bare `eartune` would have pip fetch whatever package has that name on PyPI.
     lines = [wheel or "# Install Eartune from its source too. It is not on PyPI."]
-    plugins = [type(part) for part in (*extractors, *families)]
+    plugins: list[type] = [type(part) for part in (*extractors, *families)]
     for module in sorted({plugin.__module__ for plugin in plugins if code_digest(plugin)}):
         lines.append(f"# The model also needs your module {module}, and whatever that imports.")
     return "\n".join([*lines, *map(_pinned, sorted(names)), ""])

@@ -123,7 +123,7 @@ def test_8_bits_keep_a_real_whispers_frames_and_hold_no_file_for_each_tensor():
 def test_a_real_whispers_8_bit_frames_do_not_depend_on_the_number_of_threads():
     path = open_encoder(whisper_tiny()).graph_file(top=2, precision="int8")
     sessions = [new_session(path, threads=threads) for threads in (1, 2, 4, 8)]
-    for samples in 9_000, 30_372, 60_102:
+    for samples in 30_372, 60_102, 100_000:
         first, *others = (
             session.run(["layer_2"], {"samples": noise(samples)}) for session in sessions
         )
