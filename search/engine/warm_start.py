@@ -143,7 +143,7 @@ def _announcement(name: str, start: WarmStart, obstacles: Sequence[str]) -> str:
     if obstacles:
         return (
             f"Starting from {name}: its best settings are tried first. Its scores do not carry "
-            f"over, since this study has other {', '.join(obstacles)}."
+            f"over, since this study has other {' and '.join(obstacles)}."
         )
     if all(trial.seed is not None for trial in start.first):
         opening = "its winner is tried first"

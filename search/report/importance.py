@@ -9,11 +9,12 @@ from optuna.trial import TrialState
 from eartune.search.engine.trial_store import Trial, ranked
 
 LEAST_TRIALS = 8
-TOP_SHARE = 0.25
+# In a study of twenty trials, the best quarter often shares a value by chance.
+TOP_SHARE = 0.5
 
 
 def importances(study: optuna.Study, trials: Sequence[Trial]) -> dict[str, float]:
-    """How far each parameter sets the best quarter of the trials apart from all of them.
+    """How far each parameter sets the better half of the trials apart from all of them.
 
     A pruned trial counts as worse than every complete one. Optuna would leave it out, and with it
     the clearest evidence of which values are bad. One that only ran out of time shows nothing.

@@ -62,6 +62,11 @@ def margin(data: SearchData, first: Predictions, second: Predictions) -> float:
     return float(stdtrit(parts - 1, (1 + CONFIDENCE) / 2) * standard_error)
 
 
+def compared_groups(data: SearchData) -> int:
+    """How many speakers, or groups of them, the intervals rest on."""
+    return len(_leaving_out(data))
+
+
 def _leaving_out(data: SearchData) -> list[Masks]:
     """Masks that each leave out some speakers. A lone speaker's examples are left out in turn."""
     parts = []

@@ -1,6 +1,7 @@
 """What a search has shown, in the few sentences with which it ends."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +14,7 @@ from eartune.search.engine.placement import is_number, place
 from eartune.search.engine.search import Search
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.report.importance import LEAST_TRIALS, importances
-from eartune.search.report.noise import Rival, rivals
+from eartune.search.report.noise import Rival, compared_groups, rivals
 from eartune.search.study.settings import KEPT_CHECKPOINTS
 from eartune.search.study.space import Space
 
@@ -23,6 +24,7 @@ NOTABLE_SHARE = 0.15
 EDGE_SHARE = 0.1
 """A value in this share of a range, at either end, is at its edge."""
 LEAST_ORDERED_CHOICES = 3
+FEW_SPEAKERS = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Summary:
     edges: list[Edge]
     rivals: list[Rival]
     """The runners-up, each beside the best trial."""
+    speakers: int
+    """How many dev speakers, or groups of them, the rivals' margins rest on."""
     scores: tuple[float, float]
     """The lowest and the highest dev score."""
     has_pruned: bool
@@ -83,7 +87,8 @@ class Summary:
         if len(self.searched) == 1:
             return f"Only {self.searched[0]} was searched, and {spread}."
         # Shares add up to one even where the scores differ only by chance.
-        if not self.has_pruned and any(high - low <= rival.margin for rival in self.rivals):
+        margins = [rival.margin for rival in self.rivals]
+        if margins and not self.has_pruned and high - low <= statistics.median(margins):
             return f"No parameter mattered beyond noise: {spread}."
         notable = [
             f"{name} ({share:.0%})"
@@ -134,6 +139,11 @@ class Summary:
         subject = f"Trial {numbers} is" if len(close) == 1 else f"Trials {numbers} are"
         if widest.gap == 0:
             return f"{subject} level with the best, so the choice among them is within noise."
+        if self.speakers <= FEW_SPEAKERS:
+            return (
+                f"{subject} within noise of the best. Dev has only {self.speakers} speakers, "
+                "so noise hides all but large gaps."
+            )
         return (
             f"{subject} within noise of the best "
             f"(trial {widest.trial} is {widest.gap:.3f} ± {widest.margin:.3f} behind)."
@@ -173,6 +183,7 @@ def summarise(study: optuna.Study, search: Search, space: Space, known: Sequence
             _edges(order, space, importance if len(domains) > 1 else dict.fromkeys(best, 1))
         ),
         rivals=rivals(order[:KEPT_CHECKPOINTS], search.checkpoints, search.data),
+        speakers=compared_groups(search.data),
         scores=(min(scores), max(scores)),
         has_pruned=any(trial.state == "pruned" for trial in trials),
         has_ranges=any(isinstance(domains[name], Range) for name in best),
