@@ -83,7 +83,8 @@ def main(study: Path, unseen: str, draws: int) -> None:
         spreads = []
         for draw in range(draws):
             # Every line is scored on the same halves.
-            is_scored = np.random.default_rng(draw).permutation(speakers.max() + 1)[speakers] % 2 > 0
+            places = np.random.default_rng(draw).permutation(speakers.max() + 1)
+            is_scored = places[speakers] % 2 > 0
             unlabelled = features.take(choose(np.flatnonzero(~is_scored), labels, speakers))
             plain = normalised_members(members, unlabelled, plan.frontend, task)
             adapted = adapted_members(members, unlabelled, plan.frontend, task, usual_outputs(data))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from eartune.data_io.corpus import Corpus
@@ -79,6 +80,7 @@ class CellStore:
             # A full disk may have left half a line.
             with path.open("rb+") as journal:
                 journal.truncate(journal.read().rfind(b"\n") + 1)
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
         return TrialStore(JournalStorage(JournalFileBackend(str(path), cast(Any, _NoLock()))), key)
 
     def forget_trials(self, experiment: str, key: str) -> None:

@@ -93,8 +93,8 @@ class Context(Experiment):
         method = (
             "Leave-one-speaker-group-out cross-validation of each corpus, without mixup, with "
             "mixup within it, and with other corpora mixed in. Epochs are chosen on the scored "
-            "corpus's own training speakers. The t-tests pair the folds' scores; they are two-sided "
-            "and not corrected for their number."
+            "corpus's own training speakers. The t-tests pair the folds' scores; they are "
+            "two-sided and not corrected for their number."
         )
         tables = [Table("t-tests", tests, "Paired t-tests"), Table("folds", by_fold, "Each fold")]
         return Findings(rows, method, plots, [table for table in tables if table.rows], notes)

@@ -48,10 +48,11 @@ class CrossValidation(Experiment):
             frozenset(held.tobytes() for _, held in folds[index]) for folds in self._repeats
         }
         if len(self._repeats) > 1 and len(divisions) == 1:
+            corpus = self.plan.corpora[index]
             raise InputError(
                 f"every repeat would have the same {len(self._repeats[0][index])} folds, since "
-                f"{self.names[index]} gives its own folds or has one {self.plan.corpora[index].unit}"
-                " in each: ask for fewer `folds`, or leave out `repeats`"
+                f"{corpus.name} gives its own folds or has one {corpus.unit} in each: ask for "
+                "fewer `folds`, or leave out `repeats`"
             )
 
     def permutations(self) -> Iterator[Self]:

@@ -15,7 +15,8 @@ from eartune.data_io.errors import InputError, suggestion
 from eartune.features.parameters import Domain, Range
 from eartune.models.evaluation.results import Evaluation
 from eartune.search.experiments.cells import UNSEEN_PARTS, Cell, Results, evaluation
-from eartune.search.experiments.drawing import Axis, Row
+from eartune.search.experiments.drawing import Axis
+from eartune.search.experiments.drawing import Row as Row
 from eartune.search.experiments.options import Options
 from eartune.search.report.page import Plot, Table
 from eartune.search.storage.home import file_name

@@ -58,8 +58,8 @@ def require_test_parts(plan: Plan, indices: Iterable[int]) -> None:
     ]
     if names:
         raise InputError(
-            f"this experiment is scored on test parts, but there is no labelled one in {', '.join(names)}; "
-            "list `test` speakers for the corpus, or run cross-validate, which needs none"
+            f"this experiment is scored on test parts, but there is none in {', '.join(names)}; "
+            "list labelled `test` speakers for the corpus, or run cross-validate, which needs none"
         )
 
 

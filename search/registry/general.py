@@ -69,9 +69,9 @@ def _classifier(plan: Plan, search: Search, general: General, winner: Winner) ->
     """A record describes one corpus, so this one has the study's first."""
     first, *partners = winner.trials
     facts = shared_facts(plan)[plan.corpora[0].name]
-    is_dependent = any(split.speaker_dependent for split in plan.splits)
+    facts["speaker_dependent"] = any(split.speaker_dependent for split in plan.splits)
     record = Record(
-        **facts | {"speaker_dependent": is_dependent},
+        **facts,
         trial=first.number,
         seed=first.seed_in(plan.study.seed),
         params=first.params,

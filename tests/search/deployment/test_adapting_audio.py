@@ -9,7 +9,9 @@ import eartune
 
 def test_a_network_is_adapted_to_the_speech_among_some_files(lstm, wavs, tmp_path, capsys):
     soundfile.write(silence := tmp_path / "silence.wav", np.zeros(16_000), 16_000)
-    folder = eartune.adapt(lstm, [*wavs[:24], wavs[0], silence], tmp_path / "new", force=True, light=True)
+    folder = eartune.adapt(
+        lstm, [*wavs[:24], wavs[0], silence], tmp_path / "new", force=True, light=True
+    )
     adapted = eartune.load_model(folder)
     assert adapted.classifier.record.adapted_on == 24
     assert "24 examples are few" in capsys.readouterr().err

@@ -151,7 +151,9 @@ def test_adapting_undoes_a_shift_and_writes_a_whole_model(general, shared_home, 
 
 def test_a_skewed_mix_costs_less_than_under_plain_normalisation(general, tmp_path):
     skewed = setting(5, count=160, mix=(14, 1, 1))[FEATURES]
-    folder = eartune.adapt(general, saved(skewed, tmp_path / "new.csv"), tmp_path / "adapted", light=True)
+    folder = eartune.adapt(
+        general, saved(skewed, tmp_path / "new.csv"), tmp_path / "adapted", light=True
+    )
     scored = setting(6, count=600)
     (member,) = general.classifier.members
     centre, spread = skewed.mean().to_numpy("f4"), skewed.std().to_numpy("f4")
