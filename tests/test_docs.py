@@ -1,66 +1,189 @@
-import re
-import shlex
-from pathlib import Path
+"""The manual is complete, its links lead somewhere, and its examples work."""
 
-import pandas as pd
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import mlflow
 import pytest
-import soundfile
+import typer
+import yaml
+from manual_pages import (
+    PAGES,
+    ROOT,
+    anchors,
+    blocks,
+    code_spans,
+    eartune_arguments,
+    name_of,
+    prose,
+    read,
+    shell_lines,
+)
+from manual_project import PREPARATIONS, add_common_files, examples, run_page, write_emodb
 
 import eartune
-from eartune.cli import COMMANDS
+from eartune.cli import app
+from eartune.data_io.corpora.sources import CorpusSource
 from eartune.features.preprocessing import preprocessing_parameters
-from eartune.features.sets import EXTRACTORS, WITHOUT_AUDIO
+from eartune.features.sets import EXTRACTORS, WITHOUT_AUDIO, extractor_class
 from eartune.models.family import FAMILIES, find_family
+from eartune.search.executors import local
+from eartune.search.study.augmentation import Augment
+from eartune.search.study.frontend import frontend_of
+from eartune.search.study.limits import Limits
+from eartune.search.study.settings import read_study
+from eartune.search.study.space_reading import space_of
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "examples/README.md"]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_tutorial_runs(shared, cli, tmp_path, monkeypatch):
-    corpus, page = shared / "data/emodb", "docs/tutorial.md"
-    (tmp_path / "emodb").mkdir()
-    for file in pd.read_csv(corpus / "manifest.csv").groupby(["speaker", "label"]).head(1).file:
-        soundfile.write(
-            tmp_path / "emodb" / f"{Path(file).stem}.wav", *soundfile.read(corpus / file)
-        )
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("EARTUNE_HOME")
-    Path("dnn.yaml").write_text(blocks(page, "yaml")[0])
-    for line in "".join(blocks(page, "sh")).splitlines():
-        status, _, errors = cli(*shlex.split(line)[1:])
-        assert status == 0, (line, errors)
-    exec(blocks(page, "python")[0], {})
-    assert [own.tags["model"] for own in eartune.list_models()] == ["svm", "dnn"]
+COMMANDS = typer.main.get_command(app).commands
+TUTORIAL = ROOT / "docs/tutorial.md"
+# The reference is generated, and test_docstrings.py runs its examples.
+WRITTEN_PAGES = [page for page in PAGES if page.name != "reference.md"]
 
 
-def test_the_reference_names_every_key_parameter_set_and_command():
+def for_each(pages):
+    return pytest.mark.parametrize("page", pages, ids=name_of)
+
+
+def test_the_manual_names_every_key_family_parameter_and_feature_set():
     sets = [*EXTRACTORS, *WITHOUT_AUDIO]
-    names = {
-        *eartune.Study.model_fields,
-        *FAMILIES,
-        *sets,
-        *preprocessing_parameters(["compare", *sets]),
-    }
-    names.update(name for model in FAMILIES for name in find_family(model).parameters)
-    assert names - set(re.findall(r"`([\w-]+)`", (ROOT / "docs/studies.md").read_text())) == set()
-    listed = re.findall(r"(?m)^\| `(\w+)", (ROOT / "docs/commands.md").read_text())
-    assert listed == [command.__name__.rstrip("_") for command in COMMANDS]
+    names = {*FAMILIES, *sets, *preprocessing_parameters(["compare", *sets])}
+    for settings in (eartune.Study, CorpusSource, Augment, Limits, *map(extractor_class, EXTRACTORS)):
+        names.update(settings.model_fields)
+    for family in FAMILIES:
+        names.update(find_family(family).parameters)
+    pages = [page for page in WRITTEN_PAGES if page.parent.name == "docs"]
+    named = {span.partition(":")[0] for page in pages for span in code_spans(page)}
+    assert names - named == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text().lower())
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+def test_the_page_of_commands_lists_each_with_its_python_name():
+    rows = re.findall(r"(?m)^\| `([a-z]+)\b[^`.]*(?:\.onnx)?` \| `(\w+)", read(ROOT / "docs/commands.md"))
+    assert [command for command, _ in rows] == list(COMMANDS)
+    assert {function for _, function in rows} <= set(dir(eartune))
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"(?m)(?<=\]\()docs/[\w-]+\.md", read(ROOT / "README.md").split("## Manual")[1]))
+    assert listed == {name_of(page) for page in ROOT.glob("docs/*.md")}
 
 
 def test_ci_runs_the_readmes_test_command():
-    (command,) = (own for own in "".join(blocks("README.md", "sh")).splitlines() if "pytest" in own)
-    assert command in (ROOT / ".ci/run").read_text().splitlines()
+    lines = [line for block in blocks(ROOT / "README.md", "sh") for line in shell_lines(block.text)]
+    (command,) = (line for line in lines if "pytest" in line)
+    assert command in read(ROOT / ".ci/run").splitlines()
+
+
+@for_each(PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
+
+
+@for_each(WRITTEN_PAGES)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "api|benchmarks|data_io|docs|examples|features|models|search|tests"
+    for file in re.findall(rf"(?<![\w/])(?:{folders})/[\w/-]+\.(?:py|conf|yaml)\b", read(page)):
+        assert (ROOT / file).exists(), file
+
+
+@for_each(WRITTEN_PAGES)
+def test_every_block_has_a_language_so_that_no_example_goes_unchecked(page):
+    known = {"sh", "python", "yaml", "csv", "json", "latex", "text"}
+    assert {block.language for block in blocks(page)} <= known
+
+
+def problems_of(fragment, folder):
+    """What the study's reader finds in a fragment, once it has a task and a corpus."""
+    keys = yaml.safe_load(fragment)
+    required = {"task": "emotion", "corpora": {"emodb": {"manifest": "emodb.csv"}}}
+    missing = {key: value for key, value in required.items() if key not in keys}
+    if "space" in keys and "model" not in keys:
+        missing["model"] = "auto"
+    path = folder / "study.yaml"
+    path.write_text(fragment + (yaml.safe_dump(missing) if missing else ""), encoding="utf-8")
+    study, problems = read_study(path)
+    frontend_of(study, space_of(study, None, problems), [], problems)
+    return problems
+
+
+@for_each([page for page in WRITTEN_PAGES if blocks(page, "yaml")])
+def test_the_studies_are_valid(page, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples/own")
+    for block in blocks(page, "yaml"):
+        assert problems_of(block.text, tmp_path) == [], block.text
+
+
+@pytest.mark.parametrize(
+    "fragment", ["trails: 3\n", "space: {widht: 8}\n", "extractors: {compare: {rate: 8000}}\n"]
+)
+def test_a_faulty_study_would_be_noticed(fragment, tmp_path):
+    assert problems_of(fragment, tmp_path)
+
+
+@for_each(WRITTEN_PAGES)
+def test_the_command_lines_parse(page):
+    for block in blocks(page, "sh"):
+        for arguments in filter(None, map(eartune_arguments, shell_lines(block.text))):
+            COMMANDS[arguments[0]].make_context(arguments[0], arguments[1:])
+
+
+@for_each(WRITTEN_PAGES)
+def test_the_commands_and_options_in_the_prose_exist(page):
+    """The prose leaves arguments out, so only the names can be checked."""
+    for span in code_spans(page):
+        name, *words = span.removeprefix("eartune ").split(" ")
+        if name in COMMANDS:
+            parameters = COMMANDS[name].params
+            known = {option for each in parameters for option in each.opts + each.secondary_opts}
+            assert {word for word in words if word.startswith("--")} <= known, span
+        else:
+            assert not span.startswith("eartune ") or name == "COMMAND", span
+
+
+@contextmanager
+def working_in(folder):
+    """The folder holds the home and the cache. A thread stands in for the worker processes,
+    which would spend most of these tests' time on starting."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.delenv("EARTUNE_HOME")
+        patch.setenv("EARTUNE_CACHE", str(folder / "cache"))
+        patch.setattr(local, "LocalPool", lambda size: ThreadPoolExecutor(1))
+        try:
+            yield
+        finally:
+            mlflow.set_tracking_uri(None)  # An example sets it for the whole process.
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """The folder in which the tutorial has been followed, on synthetic audio."""
+    folder = tmp_path_factory.mktemp("tutorial")
+    with working_in(folder):
+        write_emodb(folder / "emodb")
+        run_page(TUTORIAL, {})
+        add_common_files()
+    return folder
+
+
+def test_the_tutorial_does_what_it_says(project):
+    versions = eartune.list_models(home=project / "mlruns")
+    assert [(version.name, version.tags["study"]) for version in versions] == [
+        ("emodb.emotion", "study"),
+        ("emodb.emotion", "dnn"),
+    ]
+    assert (project / "emotion.onnx").exists()
+    written = read(project / "study.yaml")
+    for line in re.findall(r"(?m)^\| `([^`]+)`", read(TUTORIAL)):
+        assert f"\n{line}" in written
+
+
+@for_each([page for page in WRITTEN_PAGES if page != TUTORIAL and examples(page)])
+def test_the_examples_run(page, project, tmp_path):
+    with working_in(shutil.copytree(project, tmp_path / "project")):
+        prepare = PREPARATIONS.get(page.name, dict)
+        run_page(page, prepare() or {})
