@@ -49,23 +49,26 @@ def for_each(pages):
 def test_the_manual_names_every_key_family_parameter_and_feature_set():
     sets = [*EXTRACTORS, *WITHOUT_AUDIO]
     names = {*FAMILIES, *sets, *preprocessing_parameters(["compare", *sets])}
-    for settings in (eartune.Study, CorpusSource, Augment, Limits, *map(extractor_class, EXTRACTORS)):
+    extractors = map(extractor_class, EXTRACTORS)
+    for settings in (eartune.Study, CorpusSource, Augment, Limits, *extractors):
         names.update(settings.model_fields)
     for family in FAMILIES:
         names.update(find_family(family).parameters)
     pages = [page for page in WRITTEN_PAGES if page.parent.name == "docs"]
     named = {span.partition(":")[0] for page in pages for span in code_spans(page)}
-    assert names - named == set()
+    assert sorted(names - named) == []
 
 
 def test_the_page_of_commands_lists_each_with_its_python_name():
-    rows = re.findall(r"(?m)^\| `([a-z]+)\b[^`.]*(?:\.onnx)?` \| `(\w+)", read(ROOT / "docs/commands.md"))
+    table, *_ = read(ROOT / "docs/commands.md").split("\n## ")
+    rows = re.findall(r"(?m)^\| `(\w+)[^`]*` \| `(\w+)", table)
     assert [command for command, _ in rows] == list(COMMANDS)
     assert {function for _, function in rows} <= set(dir(eartune))
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"(?m)(?<=\]\()docs/[\w-]+\.md", read(ROOT / "README.md").split("## Manual")[1]))
+    _, table = read(ROOT / "README.md").split("## Manual")
+    listed = set(re.findall(r"docs/[\w-]+\.md", table))
     assert listed == {name_of(page) for page in ROOT.glob("docs/*.md")}
 
 
@@ -146,12 +149,12 @@ def test_the_commands_and_options_in_the_prose_exist(page):
 
 @contextmanager
 def working_in(folder):
-    """The folder holds the home and the cache. A thread stands in for the worker processes,
-    which would spend most of these tests' time on starting."""
+    """Work as a user would in this folder, which also holds the home and the cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         patch.delenv("EARTUNE_HOME")
         patch.setenv("EARTUNE_CACHE", str(folder / "cache"))
+        # Starting worker processes for each command would take most of these tests' time.
         patch.setattr(local, "LocalPool", lambda size: ThreadPoolExecutor(1))
         try:
             yield

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +22,7 @@ NOT_RUN = {
     "It needs a microphone.": r"arecord",
     "It needs a real corpus.": r" examples/| data/",
     "It needs PyTorch and a download.": r"transformers",
-    "It installs Eartune first; the demo has a test of its own.": r"pip install .*&&",
+    "It needs a new environment.": r"pip install .*&&",
 }
 EMODB_SPEAKERS = ["03", "08", "09", "10", "11", "12", "13", "14", "15", "16"]
 EMODB_TAKES = ["a01Fa", "a01Wa", "a02Fa", "a02Wa"]
@@ -72,6 +71,7 @@ def _file_name(study):
 def _shortened(text):
     """The same work on the smallest scale. A study that `init` wrote gains a number of trials."""
     text = re.sub(r"(?m)(?:^# )?\b(trials(?:=| |: ))\d+", r"\g<1>1", text)
+    text = re.sub(r"(--windows [\d.]+)\S*", r"\1", text)
     return re.sub(r"\b((?:repeats|permutations|seeds)[= ])\d+", r"\g<1>2", text)
 
 
@@ -126,6 +126,12 @@ def _speech(clip_count):
     return np.concatenate([soundfile.read(file)[0] for file in _emodb_rows()["file"][:clip_count]])
 
 
+def _write_other_corpus(speakers):
+    manifest = addressee.write_corpus(Path("other"), speakers=speakers, clips=2, seed=1)
+    clips = pd.read_csv(manifest).replace({"human": "happiness", "machine": "anger"})
+    clips.assign(file="other/" + clips["file"]).to_csv("other.csv", index=False)
+
+
 def _search(**settings):
     eartune.run_study(eartune.Study(**{"model": "ridge", "trials": 1, "folds": 1} | settings))
 
@@ -167,15 +173,13 @@ def for_alignment():
 
 
 def for_experiments():
-    clips = _emodb_rows()
-    clips["speaker"] = "other-" + clips["speaker"]
-    clips.query("gender == 'male'").to_csv("men.csv", index=False)
+    _write_other_corpus(speakers=4)
     Path("study.yaml").write_text(
         """
         task: emotion
         corpora:
-          emodb: {manifest: emodb.csv, where: {gender: female}}
-          men: {manifest: men.csv}
+          emodb: {manifest: emodb.csv}
+          other: {manifest: other.csv}
         model: auto
         features: compare
         extractors: {compare: {normalise_level: true}}
@@ -188,9 +192,7 @@ def for_experiments():
 
 
 def for_evaluation():
-    other = addressee.write_corpus(Path("other"), speakers=2, clips=2, seed=1)
-    clips = pd.read_csv(other).replace({"human": "happiness", "machine": "anger"})
-    clips.assign(file="other/" + clips["file"]).to_csv("other.csv", index=False)
+    _write_other_corpus(speakers=2)
 
 
 def for_predicting():
@@ -201,13 +203,14 @@ def for_predicting():
     clips.assign(label=clips["gender"]).to_csv("clinic.csv", index=False)
     corpora = {"clinic": {"manifest": "clinic.csv"}}
     cached = {"compare": {"normalise_level": True}}
-    _search(name="clinic", task="diagnosis", corpora=corpora, decide_by="speaker", extractors=cached)
+    _search(
+        name="clinic", task="diagnosis", corpora=corpora, decide_by="speaker", extractors=cached
+    )
     shutil.copy(clips["file"][0], "vowel-a.wav")
     shutil.copy(clips["file"][1], "vowel-i.wav")
 
     dialogues.write_corpus(Path("calls"), dialogues=5, overlaps=6)
-    with chdir("calls"):
-        tables = {name: Path(f"{name}.csv").absolute() for name in ("overlaps", "words", "recordings")}
+    tables = {name: f"calls/{name}.csv" for name in ("overlaps", "words", "recordings")}
     _search(name="calls", task="competitiveness", corpora={"calls": tables})
     shutil.copy("calls/audio/call001.wav", "call.wav")
     words = pd.read_csv(tables["words"]).query("dialogue == 'call001'")
@@ -226,7 +229,7 @@ def for_export():
         task="emotion",
         corpora={"emodb": {"manifest": "emodb.csv"}},
         features="embeddings",
-        extractors={"embeddings": {"model": str(REFERENCES / "whisper")}},
+        extractors={"embeddings": {"model": str(REFERENCES / "wav2vec2")}},
     )
     eartune.promote("emodb.emotion/3")
 
