@@ -55,7 +55,10 @@ def trained(data: SearchData, recipe: Recipe) -> tuple[list[Member], Floats]:
     if len(data.corpora) == 1:
         (model,) = run_trial(data, recipe, 0).trained.values()
         return list(model.members), model.predictions
-    general = train_general(data, [Entry(recipe, 0)], most=1, share_speakers=False)
+    entries = [Entry(recipe, 0)]
+    if "pooling" in recipe.params:
+        entries.append(Entry(recipe._replace(params=recipe.params | {"pooling": "mean"}), 0))
+    general = train_general(data, entries, most=1, share_speakers=False)
     assert general is not None
     return general.members, general.predictions[0]
 

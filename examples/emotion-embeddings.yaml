@@ -9,7 +9,6 @@ corpora:
   nemo: {manifest: ../data/nemo/manifest.csv}
 model: ridge
 features: embeddings
-augment: [noise, room, channel]
 extractors:
   embeddings: {normalise_level: true}
 trials: 1

@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from eartune.models.generalisation import Entry
 from eartune.models.recipe import Recipe
 from eartune.search.engine.trial_store import Trial, ranked
 from eartune.search.study.plan import Plan
+from eartune.search.study.settings import Study, key_name
 
 GENERAL = "general"
 # Each costs about as much as it did in the search, so few networks are tried.
@@ -17,10 +19,10 @@ SHARE_OF_TIME = 0.15
 """How much of a study's `time` may go to trying trials on left-out corpora."""
 
 
-def general_trials(trials: Iterable[Trial], time: float | None) -> list[Trial]:
+def general_trials(trials: Iterable[Trial], study: Study) -> list[Trial]:
     """The best trial of each family and feature set, and then the next best of each, in turn.
 
-    With a `time`, trials are passed over that would take too much of it. The quickest stands in
+    If the study has a `time`, trials are passed over that would take too much of it. The quickest stands in
     if all would.
     """
     order = ranked(trials)
@@ -30,7 +32,7 @@ def general_trials(trials: Iterable[Trial], time: float | None) -> list[Trial]:
         kind = trial.params["model"], trial.params["features"]
         turns[trial.number] = seen[kind]
         seen[kind] += 1
-    seconds_left = SHARE_OF_TIME * (time or math.inf)
+    seconds_left = SHARE_OF_TIME * (study.time or math.inf)
     chosen: list[Trial] = []
     for trial in sorted(order, key=lambda trial: turns[trial.number]):
         networks = [other for other in [*chosen, trial] if "epochs" in other.params]
@@ -38,7 +40,25 @@ def general_trials(trials: Iterable[Trial], time: float | None) -> list[Trial]:
         if is_new and len(networks) <= MOST_NETWORKS and trial.seconds <= seconds_left:
             chosen.append(trial)
             seconds_left -= trial.seconds
-    return chosen[:MOST_TRIALS] or sorted(order, key=lambda trial: trial.seconds)[:1]
+    quickest = sorted(order, key=lambda trial: trial.seconds)[:1]
+    return _with_mean_pooling(chosen[:MOST_TRIALS] or quickest, study)
+
+
+def _with_mean_pooling(trials: Sequence[Trial], study: Study) -> list[Trial]:
+    """The trials, and each `ridge` trial once more with only the means of an encoder's layers.
+
+    The layers' standard deviations help within a corpus, but often transfer badly. A study that
+    states its own `pooling` is left as it is.
+    """
+    for_ridge = [keys for name, keys in study.space.items() if key_name(name) == "ridge"]
+    if any(key_name(name) == "pooling" for keys in [study.space, *for_ridge] for name in keys):
+        return list(trials)
+    variants = [
+        replace(trial, params=trial.params | {"pooling": "mean"})
+        for trial in trials
+        if trial.params["model"] == "ridge" and trial.params.get("pooling") == "mean+std"
+    ]
+    return [*trials, *variants]
 
 
 def entries_of(trials: Sequence[Trial], study_seed: int) -> list[Entry]:

@@ -134,7 +134,7 @@ class Computation:
         study = self._plan.study
         trials: Sequence[WinningTrial | Entry]
         if isinstance(cell.conclude, Generalise):
-            trials = entries_of(general_trials(search.eligible, study.time), study.seed)
+            trials = entries_of(general_trials(search.eligible, study), study.seed)
         else:
             trials = [
                 WinningTrial(

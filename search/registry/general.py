@@ -28,11 +28,11 @@ def general_candidate(
     plan: Plan, search: Search, study_id: str, executor: Executor
 ) -> Candidate | None:
     """The study's model for unknown audio, trained on all its corpora. One corpus gives none."""
-    trials = general_trials(search.eligible, plan.study.time)
+    trials = general_trials(search.eligible, plan.study)
     if not has_general_model(plan) or not trials:
         return None
     name = f"{GENERAL}.{plan.study.task}"
-    say(f"Choosing {name} among {len(trials)} of the trials, by leaving corpora out.")
+    say(f"Choosing {name} among {len(trials)} candidates, by leaving corpora out.")
     most = plan.study.ensemble_size(len(plan.space.features), plan.fold_count)
     if search.meter and not search.limits.allow(search.meter.total(trials)):
         most = 1  # Each trial is within the limits by itself, but a blend might not be.

@@ -10,8 +10,10 @@ from sklearn.metrics import recall_score
 
 import eartune
 from eartune.models.generalisation import Entry, train_general
+from eartune.models.outcome import Scores
 from eartune.models.recipe import Recipe
-from eartune.search.engine.general import corpora_share_speakers
+from eartune.search.engine.general import corpora_share_speakers, general_trials
+from eartune.search.engine.trial_store import Trial
 from eartune.search.storage.home import Home
 from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import make_plan
@@ -185,3 +187,20 @@ def test_too_few_examples_are_refused_however_often_they_are_repeated(general, t
     with pytest.raises(eartune.InputError, match=r"at least 20 different examples.* are 12"):
         eartune.adapt(general, saved(repeated, tmp_path / "new.csv"), tmp_path / "adapted")
     assert not (tmp_path / "adapted").exists()
+
+
+def test_few_networks_are_tried_and_ridge_also_without_deviations(make_study):
+    def trial(number, model, seconds=1, **params):
+        scores = Scores(1 - number / 100, {}, 0)
+        params = {"model": model, "features": "embeddings", "number": number} | params
+        return Trial(number, "complete", params, "", seconds, [], result=scores)
+
+    trials = [trial(number, "attention", 30, epochs=5) for number in range(4)]
+    trials += [trial(4, "svm"), trial(5, "svm"), trial(6, "ridge", pooling="mean+std")]
+
+    def tried(stated, time):
+        chosen = general_trials(trials, make_study(space={"ridge": stated}, time=time))
+        return [trial.params.get("pooling", trial.number) for trial in chosen]
+
+    assert tried({}, None) == [0, 4, "mean+std", 1, 5, "mean"]
+    assert tried({"pooling": "mean+std"}, 100) == [4, "mean+std", 5]
