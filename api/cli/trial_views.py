@@ -20,7 +20,9 @@ def trials(shown: Sequence["Trial"], among: Sequence["Trial"], *, costs: bool = 
 
     def row(trial: "Trial") -> list[Any]:
         varied = [
-            f"{name}={cell(value)}" for name, value in trial.params.items() if len(seen[_scope(trial, name)]) > 1
+            f"{name}={cell(value)}"
+            for name, value in trial.params.items()
+            if len(seen[_scope(trial, name)]) > 1
         ]
         cost = [trial.to_dict()[column] for column in cost_columns]
         seconds = f"{trial.seconds:.1f}"

@@ -82,7 +82,11 @@ class Trial:
         if self.scores and len(self.scores) > 1:
             row |= {f"dev_{corpus}": score for corpus, score in self.scores.items()}
         row |= {"seconds": self.seconds, **cost_fields(self.cost)}
-        row |= {"run_id": self.run_id, "reason": self.reason or None, "warning": self.warning or None}
+        row |= {
+            "run_id": self.run_id,
+            "reason": self.reason or None,
+            "warning": self.warning or None,
+        }
         # A user's own family may have a parameter that is named like one of those columns.
         params = {
             f"param_{name}" if name in row else name: self.params[name] for name in self.params

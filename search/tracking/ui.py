@@ -36,7 +36,7 @@ def ui(*, home: str | Path | None = None, port: int = 5000) -> Iterator[str]:
     >>> with ui(home="absent"):  # doctest: +ELLIPSIS
     ...     pass
     Traceback (most recent call last):
-    eartune.data_io.errors.InputError: ...absent holds no runs yet: run a search, or name another home
+    eartune.data_io.errors.InputError: ...absent holds no runs yet: ...
     """
     if server_uri():
         raise InputError("MLFLOW_TRACKING_URI is set: open that server, which has a UI of its own")

@@ -24,8 +24,8 @@ def test_a_network_repeats_its_curve_and_new_seeds_give_its_spread(cli, home):
     result = json.loads(out)
     assert status == 0 and result["same"] and result["dev"] == trial.dev
     assert result["curve"] == [point.score for point in trial.curve]
-    scores = np.array([own["dev"] for own in result["seeds"]])
-    assert len({own["seed"] for own in result["seeds"]}) == 3
+    scores = np.array([entry["dev"] for entry in result["seeds"]])
+    assert len({entry["seed"] for entry in result["seeds"]}) == 3
     spread = {"mean": scores.mean(), "std": scores.std(ddof=1)}
     assert result["spread"] == pytest.approx(spread | {"min": scores.min(), "max": scores.max()})
     assert dump(home) == before

@@ -83,7 +83,9 @@ def test_test_labels_and_row_order_change_no_trial(make_study, home, table, tmp_
         corpora = {name: {"manifest": tmp_path / f"{name}.csv", "test": test}}
         study = make_study(name=name, corpora=corpora, model=["svm", "dnn"], space=QUICK, trials=8)
         results.append(run(study, home))
-    plain, other = ([(at.params, at.curve, at.dev) for at in own.trials] for own in results)
+    plain, other = (
+        [(trial.params, trial.curve, trial.dev) for trial in result.trials] for result in results
+    )
     assert plain == other
     assert {params["model"] for params, _, _ in plain} == {"svm", "dnn"}
     assert results[1].extracted == 0
@@ -129,14 +131,15 @@ def test_two_corpora_each_get_a_model_with_their_own_normalisation(
 
     other = pd.read_csv(path := addressee.write_corpus(tmp_path, speakers=4, clips=6, seed=1))
     other.replace({"human": "Adult", "machine": "child"}).to_csv(path, index=False)
-    own = make_study().corpora["voices"]
+    voices = make_study().corpora["voices"]
     settings = {"name": "both", "model": "e2e", "trials": 1}
     with pytest.raises(eartune.InputError, match=r"(?s)human, machine.*Adult, child"):
-        run(make_study(corpora={"a": own, "b": {"manifest": path}}, **settings), home)
+        run(make_study(corpora={"a": voices, "b": {"manifest": path}}, **settings), home)
     mapped = {"manifest": path, "labels": {"adult": "human", "child": "machine"}}
     space = {"epochs": 1, "window": 0.25, "filters": 2, "mixup_k": 1, "mixup_at": "convolutions"}
-    result = run(make_study(corpora={"a": own, "b": mapped}, space=space, **settings), home)
-    models = [eartune.load_model(own.name, home=home) for own in result.registered]
+    result = run(make_study(corpora={"a": voices, "b": mapped}, space=space, **settings), home)
+    *models, general = [eartune.load_model(each.name, home=home) for each in result.registered]
+    assert general.reference == "general.addressee/1"
     assert [model.reference for model in models] == ["a.addressee/1", "b.addressee/1"]
     assert result.best.dev == pytest.approx(np.mean([model.dev for model in models]))
     assert (
@@ -151,7 +154,7 @@ def test_two_corpora_each_get_a_model_with_their_own_normalisation(
 def test_a_diverged_trial_fails_alone(make_study, home):
     space = QUICK | {"learning_rate": [1e-3, 1e30], "depth": 2}
     trials = run(make_study(name="wild", model="dnn", space=space, trials=6), home).trials
-    assert {(own.params["learning_rate"], own.state) for own in trials} == {
+    assert {(trial.params["learning_rate"], trial.state) for trial in trials} == {
         (1e-3, "complete"),
         (1e30, "failed"),
     }
@@ -195,8 +198,8 @@ def test_families_on_folds_register_the_mean_of_their_top_trials(make_study, hom
     model = eartune.load_model(f"{NAME}/{version}", home=home)
     record, top = model.classifier.record, eartune.list_trials("mixed", home=home)[:3]
     assert [record.trial, *record.partners] == [trial.number for trial in top]
-    assert [own.family for own in model.classifier.members[::2]] == [
-        at.params["model"] for at in top
+    assert [member.family for member in model.classifier.members[::2]] == [
+        trial.params["model"] for trial in top
     ]
     assert eartune.list_models(home=home)[-1].dev == dev_evaluation(model).uar
     assert eartune.evaluate(model).n == len(model.predict(table.file[:10].tolist())) == 10
