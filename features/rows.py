@@ -65,6 +65,7 @@ class Rows:
         sources: list[Shard | Stored] = []
         places = []
         for part in parts:
+            # The part's sources are numbered on from those of the earlier parts.
             places.append(part.places + np.array([len(sources), 0, 0]))
             sources.extend(part.sources)
         return cls(tuple(sources), parts[0].width, np.concatenate(places))
@@ -82,9 +83,11 @@ class Rows:
 
     @property
     def lengths(self) -> Indices:
+        """The number of rows of each clip."""
         return self.places[:, 2]
 
     def take(self, clips: Indices) -> Self:
+        """Just these clips, in this order. No features are copied."""
         return replace(self, places=self.places[clips])
 
     def spaced_frames(self, most: int) -> Self:
@@ -92,9 +95,9 @@ class Rows:
         ends = self.lengths.cumsum()
         frames = np.linspace(0, ends[-1] - 1, min(most, ends[-1])).round().astype(np.intp)
         clips = np.searchsorted(ends, frames, side="right")
-        places = self.places[clips]
-        places[:, 1] += frames - (ends - self.lengths)[clips]
-        places[:, 2] = 1
+        frames_into_clip = frames - (ends - self.lengths)[clips]
+        sources, first_rows, _ = self.places[clips].T
+        places = np.column_stack([sources, first_rows + frames_into_clip, np.ones_like(clips)])
         return replace(self, places=places)
 
     def vectors(self, clips: Indices, columns: Indices | None = None) -> Floats:

@@ -165,13 +165,15 @@ def _names(config: Path, levels: tuple[str, ...], rate: int) -> tuple[str, ...]:
 
 def _read_dump(path: Path) -> Floats:
     """A dump holds its column and row counts, then the rows."""
-    dump = np.fromfile(path, np.float32)
-    if len(dump) < 3 or len(dump) != 2 + int(dump[0]) * int(dump[1]):
+    counts, values = np.split(np.fromfile(path, np.float32), [2])
+    if not len(values) or len(values) != counts.astype(int).prod():
         raise OSError(f"openSMILE could not write its output under {path.parents[1]}")
-    return dump[2:].reshape(-1, int(dump[0]))
+    columns, rows = counts.astype(int)
+    return values.reshape(rows, columns)
 
 
 def _joined(levels: Sequence[Floats]) -> Floats:
+    """The levels' columns side by side, with zero for any value that is not finite."""
     # Deltas run two rows past their descriptors.
     rows = min(map(len, levels))
     joined = np.hstack([level[:rows] for level in levels])

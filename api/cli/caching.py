@@ -19,12 +19,12 @@ def cache(
     from eartune.features.cache import cache_folder
 
     sets = eartune.clear_cache(features) if clear else eartune.cached_sets(features)
-    megabytes = sum(cached.bytes for cached in sets) / 1e6
-    summary = f"{megabytes:.1f} MB in {cache_folder()}"
+    total_bytes = sum(cached.bytes for cached in sets)
+    summary = f"{total_bytes / 1e6:.1f} MB in {cache_folder()}"
     rows = [(cached.feature_set, cached.clips, f"{cached.bytes / 1e6:.1f}") for cached in sets]
     result = {
         "path": cache_folder(),
-        "bytes": sum(cached.bytes for cached in sets),
+        "bytes": total_bytes,
         "sets": [cached._asdict() for cached in sets],
     }
     finish(

@@ -95,9 +95,10 @@ def _wholes_table(
     heading: str, wholes: Sequence["Factor"], measure: str, explanation: "Explanation"
 ) -> Any:
     headers = [heading, measure, "by fold", "same rank"]
-    rows = [
-        [whole.name, *_size(whole), _agreeing_folds(whole, explanation.folds)] for whole in wholes
-    ]
+    rows = []
+    for whole in wholes:
+        name = f"{whole.name} ({whole.description})" if whole.description else whole.name
+        rows.append([name, *_size(whole), _agreeing_folds(whole, explanation.folds)])
     if any(whole.score_loss is not None for whole in wholes):
         headers.append(f"loss in {explanation.metric}")
         for row, whole in zip(rows, wholes, strict=True):

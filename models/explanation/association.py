@@ -11,6 +11,7 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.features.glossary import meaning_of
 from eartune.features.normalisation import Scaler
 from eartune.models.explanation.effects import Changes, direction, rank_stability
+from eartune.models.explanation.inputs import counted
 from eartune.models.explanation.results import Factor
 from eartune.models.explanation.scales import on_open_scale
 from eartune.models.tasks.task import Task
@@ -66,10 +67,10 @@ def associate(
     stabilities = rank_stability(
         [fit.overall for fit in fits.values()], [fit.by_fold for fit in fits.values()]
     )
-    groups = [
-        replace(_factor(group, group, fit), stability=stability)
-        for (group, fit), stability in zip(fits.items(), stabilities, strict=True)
-    ]
+    groups = []
+    for (group, fit), stability in zip(fits.items(), stabilities, strict=True):
+        size = counted(np.count_nonzero(group_of_measure == group), "measure")
+        groups.append(replace(_factor(group, group, fit), description=size, stability=stability))
     for factors in (features, groups):
         factors.sort(key=lambda factor: factor.importance, reverse=True)
     return Association(features, groups, _fit(measures, outputs, held_out).overall)

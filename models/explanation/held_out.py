@@ -11,6 +11,7 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.features.extraction import Features
 from eartune.models.classifier import Classifier
 from eartune.models.cross_fitting import PARTS
+from eartune.models.explanation.scales import on_open_scale, outputs_of_answer, spread_of
 from eartune.models.member import Member, mean_predictions
 from eartune.models.tasks.task import Task
 
@@ -30,6 +31,8 @@ class HeldOutModel:
     predictions: Floats
     """The predictions behind the dev score, with a row for each dev example."""
     folds: Sequence[Fold]
+    answer: Indices | None = None
+    """Where the folds are judged on one new clip, the outputs that make up its answer."""
 
     @property
     def task(self) -> Task:
@@ -38,8 +41,22 @@ class HeldOutModel:
     @cached_property
     def spread(self) -> Floats:
         """The standard deviation of each output on dev, which makes the outputs comparable."""
-        spread = self.predictions.std(axis=0)
-        return np.where(spread > 0, spread, 1)
+        return spread_of(self.predictions)
+
+    @property
+    def output_names(self) -> list[str]:
+        """The name of each output that is explained."""
+        if self.answer is None:
+            return list(self.task.names)
+        return [self.task.names[output] for output in self.answer.tolist()]
+
+    def answer_change(self, before: Floats, after: Floats) -> Floats:
+        """How the clip's answer moves between two predictions, in standard deviations on dev.
+
+        A confident probability hardly moves at all, so the change is taken in log-odds.
+        """
+        change = on_open_scale(after, self.task) - on_open_scale(before, self.task)
+        return (change / spread_of(on_open_scale(self.predictions, self.task)))[:, self.answer]
 
     def contribution(self, fold: Fold, features: Features, sets: Collection[str]) -> Floats:
         """What those of the fold's members that read any of `sets` add to its predictions.
@@ -56,7 +73,9 @@ class HeldOutModel:
         """With every fold judged on this one new example, which comes after the dev examples."""
         position = np.array([len(self.features)])
         folds = [Fold(fold.members, position) for fold in self.folds]
-        return replace(self, features=Features.concatenate([self.features, clip]), folds=folds)
+        features = Features.concatenate([self.features, clip])
+        answer = outputs_of_answer(self.classifier.probabilities(clip), self.task)
+        return replace(self, features=features, folds=folds, answer=answer)
 
 
 def held_out_model(

@@ -1,7 +1,7 @@
 """A model's inputs in the units that are explained: features, layers, and groups of features."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -96,11 +96,19 @@ def grouped(inputs: Sequence[Input]) -> list[Input]:
     for feature in inputs:
         for block, columns in feature.columns.items():
             groups[feature.group][block].append(columns)
+    sizes = Counter(feature.group for feature in inputs)
     wholes = []
     for group, blocks in groups.items():
         joined = {block: np.concatenate(runs) for block, runs in blocks.items()}
-        wholes.append(Input(group, group, "", joined))
+        count = sizes[group]
+        noun = "layer" if group == ENCODER else "feature"
+        wholes.append(Input(group, group, counted(count, noun), joined))
     return wholes
+
+
+def counted(count: int, noun: str) -> str:
+    """A group's size in words."""
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def with_side(name: str, side: int, sides: int) -> str:

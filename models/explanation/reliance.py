@@ -84,7 +84,7 @@ class Reliance:
         return factors
 
     def _directed(self, feature: Input, changes: Sequence[Changes]) -> Factor:
-        found = direction(changes, self._model.task.names)
+        found = direction(changes, self._model.output_names)
         return replace(_factor(feature, changes), **asdict(found))
 
     def _with_value(self, factor: Factor, feature: Input) -> Factor:

@@ -1,8 +1,8 @@
-"""Predictions on a scale that does not saturate, as probabilities near 0 and 1 do."""
+"""Putting the outputs of every kind of task on scales on which their changes can be compared."""
 
 import numpy as np
 
-from eartune.data_io.corpus import Floats
+from eartune.data_io.corpus import Floats, Indices
 from eartune.models.tasks.task import Task
 
 # Single precision cannot tell a probability from 1 much more finely than this.
@@ -10,7 +10,7 @@ SMALLEST_PROBABILITY = 1e-7
 
 
 def on_open_scale(predictions: Floats, task: Task) -> Floats:
-    """Log-odds in the place of probabilities. Ratings stay as they are."""
+    """Log-odds in the place of probabilities, which saturate. Ratings stay as they are."""
     if task.activation == "identity":
         return predictions
     if task.activation == "sigmoid":
@@ -21,3 +21,16 @@ def on_open_scale(predictions: Floats, task: Task) -> Floats:
         for_it = predictions.clip(min=np.finfo(np.float32).tiny)
         against = for_it @ (1 - np.eye(len(task.names), dtype=np.float32))
     return np.log(for_it) - np.log(against)
+
+
+def spread_of(outputs: Floats) -> Floats:
+    """The standard deviation of each output, or 1 for an output that is constant."""
+    spread = outputs.std(axis=0)
+    return np.where(spread > 0, spread, 1)
+
+
+def outputs_of_answer(predictions: Floats, task: Task) -> Indices:
+    """The outputs that make up the answer for one clip: its class, or else all of them."""
+    if task.activation == "softmax":
+        return task.decide(predictions)
+    return np.arange(len(task.names))

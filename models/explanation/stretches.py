@@ -11,7 +11,7 @@ from eartune.features.sets import Frontend
 from eartune.features.speech import Span, speech_span
 from eartune.models.classifier import Classifier
 from eartune.models.explanation.results import Stretch
-from eartune.models.explanation.scales import on_open_scale
+from eartune.models.explanation.scales import on_open_scale, outputs_of_answer, spread_of
 
 # This is about the length of a syllable.
 SHORTEST_STRETCH = 0.2
@@ -36,12 +36,9 @@ def stretches_of(classifier: Classifier, signal: Signal, prediction: Floats) -> 
     )
     task = classifier.task
     effects = on_open_scale(prediction[np.newaxis], task) - on_open_scale(without_each, task)
-    spread = on_open_scale(classifier.dev_probabilities, task).std(axis=0)
-    sizes = np.abs(effects) / np.where(spread > 0, spread, 1)
-    if task.activation == "softmax":
-        outputs = np.repeat(task.decide(prediction[np.newaxis]), len(spans))
-    else:
-        outputs = sizes.argmax(axis=1)
+    sizes = np.abs(effects) / spread_of(on_open_scale(classifier.dev_probabilities, task))
+    answer = outputs_of_answer(prediction[np.newaxis], task)
+    outputs = answer[sizes[:, answer].argmax(axis=1)]
     chosen = (np.arange(len(spans)), outputs)
     shares = sizes[chosen] / (sizes[chosen].sum() or 1)
     return [

@@ -54,7 +54,11 @@ class Swaps:
         if sets not in self._contributions:
             self._contributions[sets] = self._model.contribution(self._fold, self._originals, sets)
         after = self._model.contribution(self._fold, self._swapped(swapped), sets)
-        outputs = (after - self._contributions[sets]) / self._model.spread
+        change = after - self._contributions[sets]
+        if self._model.answer is None:
+            outputs = change / self._model.spread
+        else:
+            outputs = self._model.answer_change(self.predictions, self.predictions + change)
         return Changes(self._input_change(swapped), outputs)
 
     def _swapped(self, swapped: Input) -> Features:

@@ -1,8 +1,6 @@
 """Dask's workers as an executor, each checked before it is given work."""
 
 import importlib.metadata
-import ipaddress
-import logging
 import pickle
 import threading
 import time
@@ -12,11 +10,11 @@ from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecu
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.features.cache import cache_folder
 from eartune.search.executors.base import ONE_THREAD, WorkerLost, Workers
+from eartune.search.executors.connection import connect, require_tls
 from eartune.search.messages.failures import RESUME
 from eartune.search.messages.progress import say
 
@@ -26,7 +24,6 @@ try:
 except ImportError as error:
     raise InputError("a scheduler needs Dask: install Eartune's `cluster` extra") from error
 
-ENCRYPTED = {"tls", "wss", "gateway", "inproc"}
 # Another version of openSMILE would put other features under the same keys of the cache.
 SAME_VERSION = ("eartune", "opensmile")
 MOST_TASKS = 512
@@ -39,8 +36,8 @@ def open_cluster(scheduler: Any, most_workers: int | None) -> Iterator[Workers]:
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):
-            client = stack.enter_context(_connect(scheduler))
-        _require_tls(client.scheduler.address)
+            client = stack.enter_context(connect(scheduler))
+        require_tls(client.scheduler.address)
 
         # A worker that has a cache of its own at the same path will not see this new file.
         marker = cache_folder() / "running" / f"cluster-{uuid.uuid4().hex}"
@@ -59,44 +56,8 @@ def open_cluster(scheduler: Any, most_workers: int | None) -> Iterator[Workers]:
         yield Workers(pool, count)
 
 
-def _is_loopback(address: str) -> bool:
-    with suppress(ValueError):
-        host = urlsplit(address).hostname or ""
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    return False
-
-
-def _require_tls(address: str) -> None:
-    if address.partition("://")[0] not in ENCRYPTED and not _is_loopback(address):
-        raise InputError(
-            f"{address} is not encrypted, and an open Dask port runs anyone's code: "
-            "use tls://, as docs/clusters.md shows"
-        )
-
-
-def _connect(address: str) -> Any:
-    if "://" not in address:
-        protocol = "tcp" if _is_loopback(f"//{address}") else "tls"
-        address = f"{protocol}://{address}"
-    _require_tls(address)
-    security = None
-    if address.startswith(("tls:", "wss:")):
-        security = distributed.Security(require_encryption=True)
-        if not (security.tls_ca_file and security.tls_client_cert):
-            raise InputError(
-                f"{address} needs certificates: set distributed.comm.tls.ca-file and .client.cert "
-                "in Dask's configuration, as docs/clusters.md shows"
-            )
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        return distributed.Client(address, security=security, set_as_default=False)
-    except (OSError, ValueError) as error:
-        reason = error.__cause__ or error
-        raise InputError(f"the scheduler at {address} cannot be reached: {reason}") from None
-
-
 class DaskPool(Executor):
-    """An executor that passes over unfit workers. Dask itself reruns a lost worker's task."""
+    """An executor that avoids unfit workers. Dask itself reruns a lost worker's task."""
 
     def __init__(self, client: Any, marker: Path) -> None:
         self._client = client
@@ -118,7 +79,7 @@ class DaskPool(Executor):
             lines = (f"\n  {worker} {problem}" for worker, problem in problems.items())
             raise InputError("no worker of the cluster can be used:" + "".join(lines))
         for worker, problem in problems.items():
-            self._pass_over(worker, problem)
+            self._mark_unfit(worker, problem)
         if not replies:
             say("The scheduler has no workers yet; waiting for one.")
         workers = self._client.scheduler_info(n_workers=-1)["workers"].values()
@@ -157,7 +118,7 @@ class DaskPool(Executor):
                 raise pickle.loads(reply["error"])
             if "result" in reply:
                 return pickle.loads(reply["result"])
-            self._pass_over(reply["worker"], reply["problem"])
+            self._mark_unfit(reply["worker"], reply["problem"])
 
     def _send(self, task: bytes, name: str) -> dict[str, Any]:
         """Have one worker try the task, and wait for its reply."""
@@ -184,7 +145,7 @@ class DaskPool(Executor):
             self._closed.wait(SECONDS_BETWEEN_POLLS)
         return {"workers": self.usable_workers(), "allow_other_workers": True}
 
-    def _pass_over(self, worker: str, problem: str) -> None:
+    def _mark_unfit(self, worker: str, problem: str) -> None:
         if worker not in self._unfit:
             self._unfit.add(worker)
             say(f"Note: the worker {worker} is not used: it {problem}.")

@@ -67,6 +67,7 @@ class LocalPool(Executor):
             worker.shutdown(wait=wait, kill_workers=True)
 
     def _run(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Run a task on an idle or a new worker, and again on another if that one dies."""
         deaths = 0
         while deaths < ATTEMPTS:
             worker = self._take_worker()

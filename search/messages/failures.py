@@ -7,10 +7,11 @@ from contextlib import contextmanager
 
 from eartune.data_io.errors import EartuneError
 
-STORES = {"mlflow", "optuna", "psycopg", "sqlalchemy", "sqlite3"}
-NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+STORAGE_LIBRARIES = {"mlflow", "optuna", "psycopg", "sqlalchemy", "sqlite3"}
+DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 # SQLite calls a file past its size limit or quota an I/O error.
-SQLITE_NO_ROOM = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+SQLITE_DISK_FULL = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_IOERR_SHMSIZE"}
+LONGEST_MESSAGE = 500
 RESUME = "Finished work is kept: run the same command to go on."
 
 
@@ -28,7 +29,10 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and each one that led to it."""
     while error is not None:
         yield error
-        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+        if error.__suppress_context__:
+            error = error.__cause__
+        else:
+            error = error.__cause__ or error.__context__
 
 
 @contextmanager
@@ -42,27 +46,30 @@ def explained() -> Iterator[None]:
     except EartuneError:
         raise
     except Exception as error:
-        if full := next(filter(_is_no_room, causes(error)), None):
+        for cause in causes(error):
+            if not _is_disk_full(cause):
+                continue
             raise EartuneError(
-                f"a disk is full ({full}). Make room in the home, the feature cache "
+                f"a disk is full ({cause}). Make room in the home, the feature cache "
                 f"(`eartune cache`) or the temporary folder. {RESUME}"
             ) from None
-        if library := _store_of(error):
+        if library := _storage_library_of(error):
             # Optuna hides every database error behind one message.
             shown = error.__cause__ if library == "optuna" and error.__cause__ else error
-            text = without_passwords(str(shown)).partition("\n")[0][:500]
+            first_line, _, _ = without_passwords(str(shown)).partition("\n")
+            text = first_line[:LONGEST_MESSAGE]
             what = "MLflow" if library == "mlflow" else "the database"
             raise EartuneError(f"{what} failed: {text}\n{RESUME}") from None
         raise
 
 
-def _store_of(error: BaseException) -> str | None:
+def _storage_library_of(error: BaseException) -> str | None:
     library = type(error).__module__.partition(".")[0]
-    return library if library in STORES else None
+    return library if library in STORAGE_LIBRARIES else None
 
 
-def _is_no_room(error: BaseException) -> bool:
+def _is_disk_full(error: BaseException) -> bool:
     return (
-        getattr(error, "errno", None) in NO_ROOM
-        or getattr(error, "sqlite_errorname", None) in SQLITE_NO_ROOM
+        getattr(error, "errno", None) in DISK_FULL
+        or getattr(error, "sqlite_errorname", None) in SQLITE_DISK_FULL
     )

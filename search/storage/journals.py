@@ -21,8 +21,8 @@ LOCAL_DISKS = {"apfs", "btrfs", "ext3", "ext4", "f2fs", "ntfs", "overlay", "tmpf
 @contextmanager
 def writing_ahead(home: Home) -> Iterator[None]:
     """Make commits to the home's databases quick while the block runs."""
-    runs = home.path / MLFLOW_DATABASE
-    if runs.exists() and not made_by_eartune(runs):
+    mlflow_database = home.path / MLFLOW_DATABASE
+    if mlflow_database.exists() and not made_by_eartune(mlflow_database):
         yield  # The folder is another program's, which chose its own settings.
         return
     _set_journal(home, "WAL" if _is_on_local_disk(home) else "DELETE")
@@ -34,9 +34,9 @@ def writing_ahead(home: Home) -> Iterator[None]:
 
 def _is_on_local_disk(home: Home) -> bool:
     mounts = psutil.disk_partitions(all=True)
-    above = [mount for mount in mounts if home.path.is_relative_to(mount.mountpoint)]
+    containing = [mount for mount in mounts if home.path.is_relative_to(mount.mountpoint)]
     # Of two mounts at one place, the later hides the earlier.
-    disk = max(reversed(above), key=lambda mount: len(mount.mountpoint), default=None)
+    disk = max(reversed(containing), key=lambda mount: len(mount.mountpoint), default=None)
     return disk is not None and disk.fstype.lower() in LOCAL_DISKS
 
 
@@ -47,5 +47,8 @@ def _set_journal(home: Home, mode: str) -> None:
         if not path.exists():
             continue
         # SQLite refuses while another process has the file open. Either mode is safe.
-        with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, 0.2)) as database:
+        with (
+            suppress(sqlite3.OperationalError),
+            closing(sqlite3.connect(path, timeout=0.2)) as database,
+        ):
             database.execute(f"PRAGMA journal_mode = {mode}")

@@ -47,7 +47,8 @@ def prepare_database(home: Home) -> Path:
         return path
     with home.lock("mlflow") if home.is_writable else nullcontext():
         revision = stored_revision(sqlite_url(path))
-        if revision in mlflow_internals.schema_revisions()[1:]:
+        _, *earlier_revisions = mlflow_internals.schema_revisions()
+        if revision in earlier_revisions:
             _migrate(path)
         else:
             require_current_schema(revision, shown, "Name another `--home`")
@@ -73,7 +74,10 @@ def stored_revision(url: str) -> str | None:
 
 
 def require_current_schema(revision: str | None, url: str, way_out: str) -> None:
-    """Refuse a database that MLflow would migrate or cannot read. `way_out` avoids it."""
+    """Refuse a database that MLflow would migrate or cannot read.
+
+    `way_out` is the advice on how to use another database, with which the message begins.
+    """
     import mlflow
 
     current, *earlier = mlflow_internals.schema_revisions()
@@ -95,6 +99,7 @@ def require_current_schema(revision: str | None, url: str, way_out: str) -> None
 
 
 def _migrate(path: Path) -> None:
+    """Upgrade the schema on a copy in memory, so that a kill leaves the file whole."""
     from mlflow.db import commands
 
     with _in_memory() as (memory, url), closing(sqlite3.connect(path, timeout=60)) as file:
@@ -114,4 +119,5 @@ def _in_memory() -> Iterator[tuple[sqlite3.Connection, str]]:
         try:
             yield memory, managed(f"sqlite:///{name}&uri=true")
         finally:
+            # The name of a database in memory has no folder, which reads as the current one.
             disconnect(Path())

@@ -70,9 +70,12 @@ def stored_artifact_root(path: Path) -> str | None:
     default = DEFAULT_LOCATION.fullmatch(locations[0]) if locations else None
     if default and is_marked:
         return default["root"]
-    others = locations[1:] if default else locations
-    task = TASK_LOCATION.fullmatch(others[0]) if others else None
-    if task is None or (default and default["root"] != task["root"]):
+    # Another program's Default experiment may lie in such a place, so a task's must confirm it.
+    task_locations = locations[1:] if default else locations
+    task = TASK_LOCATION.fullmatch(task_locations[0]) if task_locations else None
+    if task is None:
+        return None
+    if default and default["root"] != task["root"]:
         return None
     return task["root"]
 

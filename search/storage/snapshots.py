@@ -24,18 +24,22 @@ def usable_database(home: Home, name: str) -> Path:
     if home.is_writable:
         return path
     files = [Path(f"{path}{suffix}") for suffix in SUFFIXES]
-    return _snapshot(path, tuple(file.stat().st_mtime_ns for file in files if file.exists()))
+    modified = tuple(file.stat().st_mtime_ns for file in files if file.exists())
+    return _snapshot(path, modified)
 
 
 @cache
 def _snapshot(path: Path, modified: tuple[int, ...]) -> Path:
-    """The times of modification serve to make a new copy once the owner has written."""
+    """A temporary copy of a database.
+
+    `modified` is only part of the cache's key, so that a database that has changed is copied anew.
+    """
     folder = Path(tempfile.mkdtemp(prefix="eartune-")).resolve()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     copy = folder / path.name
     try:
         with (
-            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", 60, uri=True)) as source,
+            closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", timeout=60, uri=True)) as source,
             closing(sqlite3.connect(copy)) as target,
         ):
             source.backup(target)

@@ -316,5 +316,5 @@ def test_the_command_prints_plain_words(pitch_model, one_high_syllable, cli):
     assert status == 0
     assert "answers high" in printed
     assert "pitch: " in printed
-    assert "raises high, lowers low" in printed
+    assert "raises high" in printed
     assert "F0semitone" not in printed
