@@ -70,7 +70,7 @@ def _reliance(explanation: "Explanation", top: int) -> Iterator[Any]:
         "folds. Importance is how far the outputs move when an input is swapped for another "
         "example's; swapping them all gives about 1."
     )
-    for heading, wholes in (("group", groups), ("layer", explanation.layers)):
+    for heading, wholes in (("group (size)", groups), ("layer", explanation.layers)):
         if wholes:
             yield _wholes_table(heading, wholes, "importance", explanation)
     if features:
@@ -87,7 +87,7 @@ def _association(explanation: "Explanation", top: int) -> Iterator[Any]:
     )
     groups = [group for group in explanation.groups if group.basis == "association"]
     features = [feature for feature in explanation.features if feature.basis == "association"]
-    yield _wholes_table("group", groups, "share", explanation)
+    yield _wholes_table("group (size)", groups, "share", explanation)
     yield _features_table(features[:top], "share", explanation.folds)
 
 
@@ -97,7 +97,7 @@ def _wholes_table(
     headers = [heading, measure, "by fold", "same rank"]
     rows = []
     for whole in wholes:
-        name = f"{whole.name} ({whole.description})" if whole.description else whole.name
+        name = f"{whole.name} ({whole.size})" if whole.size else whole.name
         rows.append([name, *_size(whole), _agreeing_folds(whole, explanation.folds)])
     if any(whole.score_loss is not None for whole in wholes):
         headers.append(f"loss in {explanation.metric}")

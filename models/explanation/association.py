@@ -11,7 +11,6 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.features.glossary import meaning_of
 from eartune.features.normalisation import Scaler
 from eartune.models.explanation.effects import Changes, direction, rank_stability
-from eartune.models.explanation.inputs import counted
 from eartune.models.explanation.results import Factor
 from eartune.models.explanation.scales import on_open_scale
 from eartune.models.tasks.task import Task
@@ -69,8 +68,8 @@ def associate(
     )
     groups = []
     for (group, fit), stability in zip(fits.items(), stabilities, strict=True):
-        size = counted(np.count_nonzero(group_of_measure == group), "measure")
-        groups.append(replace(_factor(group, group, fit), description=size, stability=stability))
+        size = int(np.count_nonzero(group_of_measure == group))
+        groups.append(replace(_factor(group, group, fit), size=size, stability=stability))
     for factors in (features, groups):
         factors.sort(key=lambda factor: factor.importance, reverse=True)
     return Association(features, groups, _fit(measures, outputs, held_out).overall)

@@ -43,6 +43,8 @@ class Input:
     """The columns whose mean is a feature's value. A group or a layer has no value."""
     relatives: tuple[str, ...] = ()
     """The features that say nearly the same, whose columns are swapped along with it."""
+    size: int | None = None
+    """How many features or layers a group has."""
 
     @property
     def sets(self) -> set[str]:
@@ -100,15 +102,8 @@ def grouped(inputs: Sequence[Input]) -> list[Input]:
     wholes = []
     for group, blocks in groups.items():
         joined = {block: np.concatenate(runs) for block, runs in blocks.items()}
-        count = sizes[group]
-        noun = "layer" if group == ENCODER else "feature"
-        wholes.append(Input(group, group, counted(count, noun), joined))
+        wholes.append(Input(group, group, "", joined, size=sizes[group]))
     return wholes
-
-
-def counted(count: int, noun: str) -> str:
-    """A group's size in words."""
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def with_side(name: str, side: int, sides: int) -> str:

@@ -159,6 +159,7 @@ def _factor(swapped: Input, changes: Sequence[Changes]) -> Factor:
         high=max(by_fold),
         basis="reliance",
         description=swapped.description,
+        size=swapped.size,
         relatives=list(swapped.relatives),
     )
 

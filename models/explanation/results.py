@@ -28,7 +28,9 @@ class Factor:
     basis: Basis
     """Whether it is a "reliance" of the model, or only an "association" with its outputs."""
     description: str = ""
-    """What a feature measures, in plain words, or how many features a group has."""
+    """What a feature measures, in plain words."""
+    size: int | None = None
+    """How many features or layers a group has."""
     relatives: Sequence[str] = field(default_factory=list)
     """The features that say nearly the same on dev. Its figures are for all of them together."""
     raises: str | None = None
