@@ -17,7 +17,7 @@ from eartune.models.classifier import Classifier
 
 ENCODER = "encoder"
 WORDS = "words"
-SIDES = ("first speaker", "second speaker")
+SIDES = ("overlapper", "overlappee")
 # A frame set with more descriptors than this is explained in runs of neighbouring columns.
 MOST_DESCRIPTORS = 32
 RUNS = 8
@@ -107,7 +107,7 @@ def grouped(inputs: Sequence[Input]) -> list[Input]:
 
 
 def with_side(name: str, side: int, sides: int) -> str:
-    """The name of a feature, with whose it is where an example has two speakers."""
+    """The name of a feature, with whose it is where the example is an overlap."""
     return name if sides == 1 else f"{name} ({SIDES[side]})"
 
 

@@ -17,8 +17,10 @@ from eartune.search.engine.trial_store import (
 )
 from eartune.search.engine.warm_start import choose_start, earlier_name, warm_start
 from eartune.search.messages.progress import say
-from eartune.search.storage.database import Claim, open_storage, patiently
+from eartune.search.storage.advisory_lock import AdvisoryLock
+from eartune.search.storage.database import open_storage
 from eartune.search.storage.home import Home
+from eartune.search.storage.servers import retry_during_outage
 from eartune.search.study.changes import as_begun, remember_examples, settings_of
 from eartune.search.study.plan import Plan
 from eartune.search.study.settings import Study
@@ -42,7 +44,7 @@ def format_1_classes(study: Study, home: Home) -> list[str] | None:
 def open_study(plan: Plan) -> Iterator["StoredStudy"]:
     """A launch from another host waits for the first, as one from the same home does."""
     name = plan.study.name
-    with closing(Claim(plan.study.storage, f"study {name}")) as claim:
+    with closing(AdvisoryLock(plan.study.storage, f"study {name}")) as claim:
         claim.wait(f"The study {name} is already running elsewhere; waiting for it to end.")
         storage = open_storage(plan.home, plan.study.storage)
         try:
@@ -54,7 +56,9 @@ def open_study(plan: Plan) -> Iterator["StoredStudy"]:
 class StoredStudy:
     """A study that this launch has to itself. Nothing is written until `launch` is called."""
 
-    def __init__(self, plan: Plan, storage: optuna.storages.BaseStorage, claim: Claim) -> None:
+    def __init__(
+        self, plan: Plan, storage: optuna.storages.BaseStorage, claim: AdvisoryLock
+    ) -> None:
         self._storage = storage
         self._claim = claim
         self._launch = uuid.uuid4().hex
@@ -134,6 +138,6 @@ class StoredStudy:
             step()
 
         if self.plan.study.storage:
-            patiently(as_owner)
+            retry_during_outage(as_owner)
         else:
             step()
