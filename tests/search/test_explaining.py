@@ -267,6 +267,17 @@ def test_a_clip_without_speech_is_refused(pitch_model, tmp_path):
         explain(pitch_model, tmp_path / "quiet.wav")
 
 
+def test_an_ensemble_of_two_feature_sets_is_explained_by_both(train, tunes):
+    settings = {"model": ["ridge", "attention"], "folds": 2}
+    space = {"ridge": {"features": "egemaps"}, "attention": {"features": "egemaps-lld", "epochs": 2}}
+    model = train("mixed", tunes, space=space, **settings)
+    found = explain(model)
+    names = by_name(found.features)
+    assert names["F0semitoneFrom27.5Hz_sma3nz"].importance > 0
+    assert names["equivalentSoundLevel_dBp"].importance > 0
+    assert by_name(found.groups)["pitch"].size == 10 + 1
+
+
 def test_a_network_on_frames_is_explained_by_its_descriptors(train, tunes):
     space = {"epochs": 12, "width": 16, "window": 0.5, "learning_rate": 0.01, "mixup_k": 0}
     model = train("frames", tunes, model="attention", features="egemaps-lld", folds=1, space=space)
