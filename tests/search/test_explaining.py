@@ -268,13 +268,12 @@ def test_a_clip_without_speech_is_refused(pitch_model, tmp_path):
 
 
 def test_an_ensemble_of_two_feature_sets_is_explained_by_both(train, tunes):
-    settings = {"model": ["ridge", "attention"], "folds": 2}
-    space = {"ridge": {"features": "egemaps"}, "attention": {"features": "egemaps-lld", "epochs": 2}}
-    model = train("mixed", tunes, space=space, **settings)
+    space = {"features": ["egemaps", "egemaps-lld"], "epochs": 2}
+    model = train("mixed", tunes, model=["ridge", "attention"], folds=2, space=space)
     found = explain(model)
     names = by_name(found.features)
     assert names["F0semitoneFrom27.5Hz_sma3nz"].importance > 0
-    assert names["equivalentSoundLevel_dBp"].importance > 0
+    assert any("_stddevNorm" in name and names[name].importance > 0 for name in names)
     assert by_name(found.groups)["pitch"].size == 10 + 1
 
 
