@@ -26,6 +26,8 @@ NOT_RUN = {
 }
 EMODB_SPEAKERS = ["03", "08", "09", "10", "11", "12", "13", "14", "15", "16"]
 EMODB_TAKES = ["a01Fa", "a01Wa", "a02Fa", "a02Wa"]
+CACHED_SETTINGS = {"compare": {"normalise_level": True}}
+"""With these, a study reuses the features that the tutorial extracted."""
 
 
 def is_run(example):
@@ -173,7 +175,7 @@ def for_alignment():
 
 
 def for_experiments():
-    _write_other_corpus(speakers=4)
+    _write_other_corpus(speakers=6)
     Path("study.yaml").write_text(
         """
         task: emotion
@@ -202,9 +204,12 @@ def for_predicting():
     clips = _emodb_rows()
     clips.assign(label=clips["gender"]).to_csv("clinic.csv", index=False)
     corpora = {"clinic": {"manifest": "clinic.csv"}}
-    cached = {"compare": {"normalise_level": True}}
     _search(
-        name="clinic", task="diagnosis", corpora=corpora, decide_by="speaker", extractors=cached
+        name="clinic",
+        task="diagnosis",
+        corpora=corpora,
+        decide_by="speaker",
+        extractors=CACHED_SETTINGS,
     )
     shutil.copy(clips["file"][0], "vowel-a.wav")
     shutil.copy(clips["file"][1], "vowel-i.wav")
@@ -216,6 +221,14 @@ def for_predicting():
     words = pd.read_csv(tables["words"]).query("dialogue == 'call001'")
     words.assign(dialogue="call").to_csv("words.csv", index=False)
     return {"samples": speech}
+
+
+def for_adaptation():
+    _write_other_corpus(speakers=4)
+    corpora = {name: {"manifest": f"{name}.csv"} for name in ("emodb", "other")}
+    _search(name="both", task="emotion", corpora=corpora, extractors=CACHED_SETTINGS)
+    Path("clips").rename("clinic")
+    shutil.copy("clip.wav", "clinic/new.wav")
 
 
 def for_live_audio():
@@ -242,6 +255,7 @@ PREPARATIONS = {
     "experiments.md": for_experiments,
     "evaluation.md": for_evaluation,
     "deployment.md": for_predicting,
+    "adaptation.md": for_adaptation,
     "live.md": for_live_audio,
     "export.md": for_export,
 }
