@@ -72,7 +72,7 @@ def _file_name(study):
 
 def _shortened(text):
     """The same work on the smallest scale. A study that `init` wrote gains a number of trials."""
-    text = re.sub(r"(?m)(?:^# )?\b(trials(?:=| |: ))\d+", r"\g<1>1", text)
+    text = re.sub(r"(?m)(?:^# )?\b((?:trials|epochs)(?:=| |: ))\d+", r"\g<1>1", text)
     text = re.sub(r"(--windows [\d.]+)\S*", r"\1", text)
     return re.sub(r"\b((?:repeats|permutations|seeds)[= ])\d+", r"\g<1>2", text)
 
@@ -136,6 +136,12 @@ def _write_other_corpus(speakers):
 
 def _search(**settings):
     eartune.run_study(eartune.Study(**{"model": "ridge", "trials": 1, "folds": 1} | settings))
+
+
+def _add_champion(**settings):
+    """Give the tutorial's model a new champion."""
+    _search(name="third", task="emotion", corpora={"emodb": {"manifest": "emodb.csv"}}, **settings)
+    eartune.promote("emodb.emotion/3")
 
 
 def for_readme():
@@ -235,16 +241,15 @@ def for_live_audio():
     return {"microphone": np.array_split(_speech(4), 20)}
 
 
+def for_explaining():
+    """The few features of eGeMAPS are quicker to explain than ComParE's."""
+    _add_champion(features="egemaps")
+
+
 def for_export():
-    """Only a model on an encoder takes the samples themselves. This one has random weights."""
-    _search(
-        name="encoder",
-        task="emotion",
-        corpora={"emodb": {"manifest": "emodb.csv"}},
-        features="embeddings",
-        extractors={"embeddings": {"model": str(REFERENCES / "wav2vec2")}},
-    )
-    eartune.promote("emodb.emotion/3")
+    """A model on an encoder takes the samples themselves. This encoder has random weights."""
+    encoder = {"model": str(REFERENCES / "wav2vec2")}
+    _add_champion(features="embeddings", extractors={"embeddings": encoder})
 
 
 PREPARATIONS = {
@@ -257,6 +262,7 @@ PREPARATIONS = {
     "deployment.md": for_predicting,
     "adaptation.md": for_adaptation,
     "live.md": for_live_audio,
+    "explaining.md": for_explaining,
     "export.md": for_export,
 }
 """Each makes the files that only its page names, and returns any Python names that it assumes."""
