@@ -60,6 +60,9 @@ def extract(
 def search(
     study: StudyArgument,
     trials: Annotated[int | None, typer.Option(min=1, help="The study's total.")] = None,
+    time: Annotated[
+        str | None, typer.Option(help="The study's total, in seconds or as in '5 min'.")
+    ] = None,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     timeout: Annotated[
@@ -70,7 +73,13 @@ def search(
 ) -> None:
     """Run or resume a study, and register its best model."""
     result = eartune.run_study(
-        study, home=home, trials=trials, workers=workers, scheduler=scheduler, timeout=timeout
+        study,
+        home=home,
+        trials=trials,
+        time=time,
+        workers=workers,
+        scheduler=scheduler,
+        timeout=timeout,
     )
     first = result.registered[0]
     model = first.name if first.champion else f"{first.name}/{first.version}"

@@ -1,10 +1,13 @@
 """`search`: running a study from start to end. It checks, extracts, searches and registers."""
 
 import math
-import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from time import monotonic
+from typing import Annotated, Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from eartune.data_io.errors import EartuneError, InputError
 from eartune.search.engine.checkpoints import FolderCheckpoints
@@ -31,7 +34,7 @@ from eartune.search.storage.journals import writing_ahead
 from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.limits import Limits
 from eartune.search.study.plan import Plan, StudyLike, digest, make_plan
-from eartune.search.study.settings import MAX_TRIALS
+from eartune.search.study.settings import MAX_TRIALS, Study, complaint
 from eartune.search.study.timing import forecast
 from eartune.search.tracking.runs import Tracker
 from eartune.search.tracking.views import save_view
@@ -46,6 +49,7 @@ def run_study(
     *,
     home: str | Path | None = None,
     trials: int | None = None,
+    time: float | str | None = None,
     workers: int | None = None,
     scheduler: Scheduler = None,
     timeout: float | None = None,
@@ -57,7 +61,9 @@ def run_study(
     Args:
         study: A `Study`, or the path of its file.
         home: Where results are kept. By default that is `EARTUNE_HOME`, or ./mlruns.
-        trials: The study's total number of trials, in place of the one that it states.
+        trials: The study's total number of trials, in place of the one that it states. Unless
+            `time` is given too, this launch then has the study's whole time anew.
+        time: The study's total time, in place of the one that it states: seconds, or `5 min`.
         workers: How many trials run at once. By default there is one for each core.
         scheduler: A Dask address or client, on whose cluster the work is to run.
         timeout: No trial starts after this many seconds.
@@ -69,11 +75,14 @@ def run_study(
     >>> len(result.trials), result.registered[0].name
     (3, 'voices.addressee')
     """
-    started = time.monotonic()
+    started = monotonic()
     if trials is not None and not 1 <= trials <= MAX_TRIALS:
         raise InputError(f"trials should be from 1 to {MAX_TRIALS}, not {trials}")
+    seconds = _read_time(time)
     place = Home.at(home)
     plan = make_plan(study, place, partial(format_1_classes, home=place))
+    if seconds:
+        plan = replace(plan, study=plan.study.model_copy(update={"time": seconds}))
     budget = Budget(
         started,
         trials=trials or plan.study.trial_limit,
@@ -99,6 +108,8 @@ def run_study(
         extraction.start(pool.executor)
         costs.start()
         store = stored.launch()
+        if trials and not seconds:
+            budget = replace(budget, seconds=budget.seconds + store.elapsed)
         if plan.study.time and not store.finished:
             say(forecast(plan, extraction.cpu_seconds, pool.count()))
         # The workers extract and import while this process imports MLflow.
@@ -128,6 +139,7 @@ def run_study(
             )
             try:
                 _run(plan, stored.id, search, pool)
+                _announce_lack_of_time(search, budget, earlier_trials=len(store.finished))
                 registered = register_winners(plan, search, checkpoints, tracker, pool.executor)
             except KeyboardInterrupt:
                 pool.executor.shutdown()
@@ -145,11 +157,21 @@ def run_study(
         Listing(search.trials),
         Listing(registered),
         extraction.misses,
-        time.monotonic() - started,
+        monotonic() - started,
         summary,
         plan.study.limits,
         has_test_part=len(plan.splits[0].test) > 0,
     )
+
+
+def _read_time(time: float | str | None) -> float | None:
+    """Seconds, from anything that a study's `time` may be."""
+    field = Study.model_fields["time"]
+    time_type: Any = Annotated[field.annotation, field]
+    try:
+        return TypeAdapter(time_type).validate_python(time)
+    except ValidationError as error:
+        raise InputError(f"time {complaint(error.errors()[0])}") from None
 
 
 def _searching_seconds(plan: Plan) -> float:
@@ -176,6 +198,23 @@ def _announce(metric: str, limits: Limits, trial: Trial) -> None:
         remark = f"It breaks the limits, with {trial.cost}."
     line = f"Trial {trial.number}: {trial.params['model']}, {result} ({trial.seconds:.1f} s)"
     say(f"{line} {remark}".rstrip())
+
+
+def _announce_lack_of_time(search: Search, budget: Budget, *, earlier_trials: int) -> None:
+    """A study that only its time bounds is meant to use it up, and needs no word on that."""
+    done = len(search.trials)
+    if done >= budget.trials or search.seconds_left() > 0:
+        return
+    if done == earlier_trials:
+        what = "The study's time was already spent, so no trial was run."
+    elif math.isfinite(budget.trials):
+        what = f"The study's time ran out after {done} of {budget.trials:.0f} trials."
+    else:
+        return
+    say(
+        f"{what} To go on, raise its total with `--time`, or give `--trials` alone, which grants "
+        "the study's time anew."
+    )
 
 
 def _announce_interruption(plan: Plan, search: Search, registered: list[Registered]) -> None:

@@ -94,7 +94,7 @@ class Search:
         self._announce = announce
         self._finished = {trial.number: trial for trial in store.finished}
         self._kept = shortlist(self.eligible, is_auto=space.is_auto)
-        self._earlier_seconds = max((trial.elapsed or 0 for trial in store.finished), default=0)
+        self._earlier_seconds = store.elapsed
         self._sampler = Sampler(
             space,
             study.seed,
@@ -130,6 +130,12 @@ class Search:
             return len(self._finished), int(self._budget.trials)
         return int(min(self.elapsed, self._budget.seconds)), int(self._budget.seconds)
 
+    def seconds_left(self) -> float:
+        """For trials. A refit takes about as long as the winner's slowest, which is set aside."""
+        leaders = self._kept[: self._ensemble_size] if self._study.refit else []
+        refit_seconds = max((trial.seconds for trial in leaders), default=0)
+        return self._budget.seconds - self.elapsed - refit_seconds
+
     def wants_trial(self) -> bool:
         """Whether the budget allows another trial to start now."""
         budget = self._budget
@@ -140,7 +146,7 @@ class Search:
             return False
         if math.isinf(budget.trials) and begun >= DEFAULT_TRIALS and not self._has_result():
             return False  # Every trial has failed, and the rest of the time would be wasted.
-        return self._seconds_left() > 0 and time.monotonic() - budget.started < budget.timeout
+        return self.seconds_left() > 0 and time.monotonic() - budget.started < budget.timeout
 
     def start_trial(self, executor: Executor, log: Path) -> None:
         """Hand the next trial to a worker, which writes its curve to `log` as it grows."""
@@ -154,7 +160,7 @@ class Search:
             seed = trial_seed(self._study.seed, proposal.number)
             pruner = self._pruner(proposal.recipe)
         is_only_hope = not self.running and not self._has_result()
-        seconds = math.inf if is_only_hope else self._seconds_left()
+        seconds = math.inf if is_only_hope else self.seconds_left()
         supervision = Supervision(pruner, seconds, log)
         example = self.meter.example if self.meter else None
         future = executor.submit(
@@ -230,12 +236,6 @@ class Search:
             if self._fit_together(blend.trials):
                 break
         return blend
-
-    def _seconds_left(self) -> float:
-        """A refit takes about as long as the slowest of the winner's trials, which is set aside."""
-        leaders = self._kept[: self._ensemble_size] if self._study.refit else []
-        refit_seconds = max((trial.seconds for trial in leaders), default=0)
-        return self._budget.seconds - self.elapsed - refit_seconds
 
     def _best_that_fit(self, candidates: Sequence[Trial], size: int) -> list[Trial]:
         """The top candidates, passing over each that would take the ensemble past the limits."""

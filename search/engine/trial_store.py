@@ -195,6 +195,11 @@ class TrialStore:
         self.finished = finished_trials(study)
         """Those of them that ended."""
 
+    @property
+    def elapsed(self) -> float:
+        """The seconds that earlier launches spent."""
+        return max((trial.elapsed or 0 for trial in self.finished), default=0)
+
     def save(self, drawn: FrozenTrial, number: int, trial: Trial | None) -> None:
         """Store the parameters that were `drawn` for a trial and, if it has ended, its result."""
         state = STATES[trial.state] if trial else TrialState.RUNNING

@@ -48,11 +48,11 @@ def search(steered_home, rows, worker, monkeypatch):
         module = f"eartune.search.commands.{command}"
         monkeypatch.setattr(f"{module}.open_workers", lambda *_: nullcontext(worker))
 
-    def run(name, label="label", table=rows, **changes):
+    def run(name, label="label", table=rows, options=None, **changes):
         path = steered_home.parent / f"{len(list(steered_home.parent.iterdir()))}.csv"
         table.to_csv(path, index=False)
         source = {"table": path, "feature_columns": FEATURES, "columns": {"label": label}}
         settings = {"name": name, "task": name, "corpora": {"t": source}, "trials": 3, "folds": 3}
-        return eartune.run_study(eartune.Study(**settings | changes))
+        return eartune.run_study(eartune.Study(**settings | changes), **options or {})
 
     return run
