@@ -5,6 +5,7 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral, Real
 
 import uvicorn
 
@@ -49,10 +50,10 @@ def serve(
     ...     urlopen(f"{address}/ping").status
     200
     """
-    if not 0 < max_megabytes < math.inf:
-        raise InputError(f"the size limit should be above 0 megabytes, not {max_megabytes}")
-    if workers is not None and workers < 1:
-        raise InputError(f"workers should be at least 1, not {workers}")
+    if not isinstance(max_megabytes, Real) or not 0 < max_megabytes < math.inf:
+        raise InputError(f"the size limit should be above 0 megabytes, not {max_megabytes!r}")
+    if workers is not None and (not isinstance(workers, Integral) or workers < 1):
+        raise InputError(f"workers should be at least 1, not {workers!r}")
     classifier = load_model(model, home=home).classifier
     with (
         _listen(host, port) as listener,
@@ -86,7 +87,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         # An empty host would mean every interface.
         listener = socket.create_server((host or "127.0.0.1", port), family=family)
-    except (OSError, OverflowError) as error:
+    except (OSError, OverflowError, TypeError) as error:
         raise InputError(f"{host}, port {port}, cannot be used ({error}): name another") from error
     # asyncio sets this only on sockets that it made. Without it, each reply waits for 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

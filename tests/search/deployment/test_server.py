@@ -223,3 +223,10 @@ def test_queries_that_wait_together_share_a_batch_but_not_a_failure():
     assert isinstance(futures[1].exception(60), ZeroDivisionError)
     assert batches == [[1, 0, 4], [1], [0], [4]]
     batcher.close()
+
+
+@pytest.mark.parametrize("option", ["port", "workers", "max_megabytes"])
+def test_an_option_of_the_wrong_type_is_bad_input(svm, option):
+    options = {"port": 0, option: "many"}
+    with pytest.raises(eartune.InputError, match="many"), eartune.serve(svm, **options):
+        pass
