@@ -77,7 +77,7 @@ def main() -> None:
             step=args.step,
             cv=folds,
             scoring=lambda model, held, truth: score("uar", truth, model.decision_function(held)),
-            importance_getter=lambda model: np.vstack([own.coef_ for own in model.estimators_]),
+            importance_getter=lambda model: np.vstack([svm.coef_ for svm in model.estimators_]),
         ).fit(vectors, labels)
 
     def ranks(order: np.ndarray) -> np.ndarray:
@@ -86,7 +86,7 @@ def main() -> None:
 
     results = theirs.cv_results_
     differing = [
-        (ranks(own) != results[f"split{at}_ranking"][0]).sum() for at, own in enumerate(orders)
+        (ranks(order) != results[f"split{at}_ranking"][0]).sum() for at, order in enumerate(orders)
     ]
     kept = np.flatnonzero(theirs.support_)
     print(f"speed-up: {seconds['RFECV'] / seconds['Eartune']:.1f}x by CPU time")

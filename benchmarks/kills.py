@@ -54,7 +54,7 @@ def kill_once(study: Path, trials: int, stage: str, victim: str, chance: random.
     landed = False
     with suppress(psutil.NoSuchProcess, ProcessLookupError, IndexError):
         if victim == "worker":
-            chance.choice([own for own in search.children() if is_worker(own)]).kill()
+            chance.choice([child for child in search.children() if is_worker(child)]).kill()
             landed = True
         elif search.poll() is None:
             (os.killpg if victim == "all" else os.kill)(search.pid, 9)

@@ -63,7 +63,9 @@ def main() -> None:
         search = threads.submit(eartune.run_study, study, workers=options.workers)
         while not search.done():
             with suppress(psutil.NoSuchProcess):
-                workers = (own for own in me.children() if "popen_loky" in " ".join(own.cmdline()))
+                workers = (
+                    child for child in me.children() if "popen_loky" in " ".join(child.cmdline())
+                )
                 for process in (me, *workers):
                     peaks[process] = max(peaks.get(process, 0), private_bytes(process))
             time.sleep(0.1)

@@ -31,6 +31,14 @@ def demo(
 ) -> Demo:
     """Synthesise a corpus in `folder`, search, register the best model and evaluate it.
 
+    Args:
+        kind: `addressee` for utterances, or `overlaps` for overlaps in calls.
+        folder: Where the corpus and its study are written. A second call uses them again.
+        home: The folder of runs and models; by default `EARTUNE_HOME` or `./mlruns`.
+
+    Returns:
+        The path of the `study`, the search's `result`, and the `evaluation` on the test part.
+
     >>> demo().evaluation.metric  # doctest: +SKIP
     'uar'
     >>> demo("music")

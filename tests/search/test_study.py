@@ -119,7 +119,7 @@ def test_each_layer_draws_its_own_width_unless_told_otherwise(make_study, tmp_pa
     def widths(**space):
         space = {"depth": {"low": 1, "high": 2}, "width": [8, 16]} | space
         recipes = drawn(make_study, tmp_path, model="dnn", space=space)
-        return {(own.params["width_1"], own.params.get("width_2")) for own in recipes}
+        return {(recipe.params["width_1"], recipe.params.get("width_2")) for recipe in recipes}
 
     assert widths() == {(first, second) for first in (8, 16) for second in (8, 16, None)}
     assert widths(same_width=True, depth=2) == {(8, 8), (16, 16)}
@@ -129,7 +129,7 @@ def test_each_layer_draws_its_own_width_unless_told_otherwise(make_study, tmp_pa
 def test_families_and_feature_sets_are_searched_together(make_study, tmp_path):
     space = {"features": ["egemaps", ["compare", "egemaps"], "logmel"], "svm": {"mixup_k": 3}}
     recipes = drawn(make_study, tmp_path, model=["svm", "lstm"], space=space)
-    assert {own[:2] for own in recipes} == {
+    assert {recipe[:2] for recipe in recipes} == {
         ("svm", ("egemaps",)),
         ("svm", ("compare", "egemaps")),
         ("lstm", ("logmel",)),

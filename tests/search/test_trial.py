@@ -48,10 +48,10 @@ class Guesser(Family):
     def fit(self, data, params, seed, report):
         rng, epochs = np.random.default_rng(seed), []
         for work in range(1, 51):
-            guesses = [softmax(rng.normal(size=(own.count, 2))) for own in data.dev]
+            guesses = [softmax(rng.normal(size=(dev.count, 2))) for dev in data.dev]
             epochs.append(Epoch(work, data.score(guesses), guesses))
             report(epochs[-1])
-        return Fit({}, max(epochs, key=lambda own: own.score).probabilities)
+        return Fit({}, max(epochs, key=lambda epoch: epoch.score).probabilities)
 
     def predictor(self, weights, params, classes):
         raise NotImplementedError
@@ -109,5 +109,5 @@ def test_each_dev_prediction_comes_from_the_fold_that_did_not_train_on_it():
     expected = [member.predict(corpus.features.take(dev), TASK) for member, (_, dev) in members]
     np.testing.assert_allclose(outcome.trained["c"].predictions, np.vstack(expected), atol=1e-6)
     assert not np.allclose(
-        *(own.preprocessor.scaler.centre for own in outcome.trained["c"].members)
+        *(member.preprocessor.scaler.centre for member in outcome.trained["c"].members)
     )

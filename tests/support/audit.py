@@ -18,7 +18,9 @@ def client(home):
 
 def runs(home):
     mlflow = client(home)
-    return mlflow.search_runs([own.experiment_id for own in mlflow.search_experiments()])
+    return mlflow.search_runs(
+        [experiment.experiment_id for experiment in mlflow.search_experiments()]
+    )
 
 
 def assert_whole(home, study, trials, model, storage=None):
@@ -28,15 +30,16 @@ def assert_whole(home, study, trials, model, storage=None):
     stored = optuna.load_study(study_name=study, storage=url).trials
     assert [trial.state.is_finished() for trial in stored] == [True] * trials
     assert len({tuple(trial.params.items()) for trial in stored}) == trials, "a repeated suggestion"
-    own = [run for run in runs(home) if run.data.tags.get("study") == study]
-    assert [run.info.run_name for run in own if run.info.status == "RUNNING"] == []
-    numbers = [int(run.data.tags["trial"]) for run in own if "state" in run.data.tags]
+    of_study = [run for run in runs(home) if run.data.tags.get("study") == study]
+    assert [run.info.run_name for run in of_study if run.info.status == "RUNNING"] == []
+    numbers = [int(run.data.tags["trial"]) for run in of_study if "state" in run.data.tags]
     assert sorted(numbers) == list(range(trials))
-    assert sum("key" in run.data.tags for run in own) == 1, "one parent run"
+    assert sum("key" in run.data.tags for run in of_study) == 1, "one parent run"
     versions = eartune.list_models(model, home=home)
     assert len({version.tags["checkpoint"] for version in versions}) == len(versions)
     best = max(trial.value for trial in stored if trial.value is not None)
-    assert best <= eartune.load_model(model, home=home).dev == max(own.dev for own in versions)
+    champion = eartune.load_model(model, home=home)
+    assert best <= champion.dev == max(version.dev for version in versions)
     return [(trial.params, trial.value) for trial in stored]
 
 

@@ -49,6 +49,6 @@ def launch(tmp_path):
         return started[-1]
 
     yield start
-    for own in started:
-        own.kill()
-        own.wait()
+    for process in started:
+        process.kill()
+        process.wait()

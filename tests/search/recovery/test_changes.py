@@ -109,10 +109,10 @@ def test_a_project_goes_on_where_it_is_moved_or_copied(tmp_path, home, own_manif
     assert_whole(home, "guess", 6, "voices.guess")
     for version in eartune.list_models(home=home):
         assert Path(unquote(urlsplit(version.source).path)).is_relative_to(home)
-        (model,) = (own for own in client(home).list_artifacts(version.run_id) if own.is_dir)
+        (model,) = (item for item in client(home).list_artifacts(version.run_id) if item.is_dir)
         files = client(home).list_artifacts(version.run_id, model.path)
-        assert f"{model.path}/MLmodel" in [own.path for own in files]
-    assert [own.name for own in tmp_path.iterdir() if own.name != "script"] == ["renamed %41"]
+        assert f"{model.path}/MLmodel" in [item.path for item in files]
+    assert [path.name for path in tmp_path.iterdir() if path.name != "script"] == ["renamed %41"]
 
 
 def test_a_home_can_be_replaced_under_a_running_python(home, searched_home):
@@ -126,7 +126,7 @@ def test_users_text_stays_text(tmp_path, home, manifest, write_study):
     name, task, corpora = "../it's \"a\" `b` %s' or 1=1", "émotion+.. 2.", ["a+b", "a_b"]
     labels = {"human": "../h'uman`", "machine": "[b]a/b%[/b]"}
     study = write_study(
-        task=task, corpora={own: {"manifest": str(manifest), "labels": labels} for own in corpora}
+        task=task, corpora={name: {"manifest": str(manifest), "labels": labels} for name in corpora}
     )
     study.write_text(yaml.safe_dump(yaml.safe_load(study.read_text()) | {"name": name}))
     for trials in (1, 2):
@@ -136,7 +136,7 @@ def test_users_text_stays_text(tmp_path, home, manifest, write_study):
     assert len([run for run in runs(home) if run.data.tags["study"] == name]) == 3
     for corpus in corpora:
         assert set(eartune.load_model(f"{corpus}.{task}", home=home).classes) == {*labels.values()}
-    assert {own.name for own in tmp_path.iterdir()} == {"mlruns", "script", study.name}
+    assert {path.name for path in tmp_path.iterdir()} == {"mlruns", "script", study.name}
 
 
 @given(st.lists(st.text() | st.text("./+_ aA"), min_size=2, max_size=2, unique=True))

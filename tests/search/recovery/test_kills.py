@@ -82,9 +82,9 @@ def test_studies_at_once_share_a_cache_and_a_model_and_a_second_launch_waits(
     options, cache = ("--home", home, "--workers", 1), str(tmp_path / "cache")
     studies = [write_study(), write_study(), write_study("other", seed=1, space={})]
     launches = [launch("search", study, *options, EARTUNE_CACHE=cache) for study in studies]
-    wait_until(lambda: any("already running" in own.said() for own in launches))
+    wait_until(lambda: any("already running" in launched.said() for launched in launches))
     (script / "1.hold").unlink()
-    assert [own.wait() for own in launches] == [0, 0, 0]
+    assert [launched.wait() for launched in launches] == [0, 0, 0]
     for name in ("guess", "other"):
         assert_whole(home, name, 3, "voices.guess")
     assert len(eartune.list_models("voices.guess", home=home)) == 2
@@ -114,6 +114,6 @@ def test_local_workers_take_turns_at_the_granted_cards_and_end_with_the_pool(mon
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     with open_workers(2) as workers:
         look = lambda: (os.getpid(), os.environ["CUDA_VISIBLE_DEVICES"])  # noqa: E731
-        seen = dict(own.result() for own in [workers.executor.submit(look) for _ in range(2)])
+        seen = dict(future.result() for future in [workers.executor.submit(look) for _ in range(2)])
     assert sorted(seen.values()) == ["3", "5"]
     assert not any(map(psutil.pid_exists, seen))
