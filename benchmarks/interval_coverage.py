@@ -1,10 +1,11 @@
 """How often the 95% intervals hold the true value on simulated test sets.
 
-    python -m benchmarks.interval_coverage [REPETITIONS] [classes|two-classes|labels|numbers]...
+    python -m benchmarks.interval_coverage [REPETITIONS] [TABLE]...
 
 Run it from the repository's root, since it shares its designs with the tests. Each row is one shape
 of test set, and a cell gives the least coverage over several kinds of model. For classes, it also
 gives the median width, as a multiple of the range that holds 95% of the estimates themselves.
+The tables are classes, accuracy, two-classes, labels and numbers.
 """
 
 import sys
@@ -40,6 +41,15 @@ def classes(repetitions: int) -> Rows:
         yield shape, cells
 
 
+def accuracy(repetitions: int) -> Rows:
+    for shape, counts in SHAPES.items():
+        results = [
+            coverage(counts, skill, "accuracy", repetitions=repetitions)
+            for skill in SKILLS.values()
+        ]
+        yield shape, _least([{"accuracy": result.share} for result in results])
+
+
 def two_classes(repetitions: int) -> Rows:
     for shape, counts in SHAPES.items():
         if counts.shape[1] == 2:
@@ -72,7 +82,7 @@ def _least(shares: list[dict[str, float]]) -> dict[str, str]:
     return {str(name): f"{least:.3f}" for name, least in pd.DataFrame(shares).min().items()}
 
 
-TABLES = {"classes": classes, "two-classes": two_classes, "labels": labels, "numbers": numbers}
+TABLES = {"classes": classes, "accuracy": accuracy, "two-classes": two_classes, "labels": labels, "numbers": numbers,}
 
 
 def main(repetitions: str = "5000", *names: str) -> None:

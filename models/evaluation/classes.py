@@ -146,8 +146,6 @@ class ClassEvaluation(Evaluation):
 
     def _estimate(self, metric: str) -> Estimate | None:
         """None where a class that the metric needs has no examples."""
-        if metric == "accuracy":
-            return influence.share(self.hits)
         if metric in ("sensitivity", "specificity"):
             rows = self._side(metric)
             return influence.share(self.hits[rows]) if rows.any() else None

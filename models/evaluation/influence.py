@@ -39,7 +39,16 @@ def macro_f1(truth: Indices, guesses: Indices) -> Estimate:
     return Estimate(f1.mean(-1), (gain - cost) / len(labels), (hits,), sensitivity=sensitivity)
 
 
-ESTIMATORS: dict[str, Callable[[Indices, Indices], Estimate]] = {"uar": uar, "macro_f1": macro_f1}
+def accuracy(truth: Indices, guesses: Indices) -> Estimate:
+    """The share of the examples whose class was guessed."""
+    return share(guesses == truth)
+
+
+ESTIMATORS: dict[str, Callable[[Indices, Indices], Estimate]] = {
+    "uar": uar,
+    "macro_f1": macro_f1,
+    "accuracy": accuracy,
+}
 
 
 def share(hits: Hits) -> Estimate:

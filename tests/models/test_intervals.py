@@ -26,16 +26,21 @@ TESTED_SKILLS = ["speakers differ", "classes differ", "near perfect, a few bad s
 @pytest.mark.parametrize("shape", SHAPES)
 def test_intervals_cover_the_true_score(shape):
     for skill in TESTED_SKILLS:
-        for metric in influence.ESTIMATORS:
+        for metric in "uar", "macro_f1":
             result = coverage(SHAPES[shape], SKILLS[skill], metric)
             assert result.share >= 0.93, (skill, metric)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_intervals_cover_the_true_difference(shape):
-    for metric in influence.ESTIMATORS:
+    for metric in "uar", "macro_f1":
         result = coverage(SHAPES[shape], SKILLS["speakers differ"], metric, rival=RIVAL)
         assert result.share >= 0.93, metric
+
+
+@pytest.mark.parametrize("shape", ["crossed, 2 speakers, 7 classes", "crossed, a rare class"])
+def test_the_interval_of_accuracy_covers(shape):
+    assert coverage(SHAPES[shape], SKILLS["speakers differ"], "accuracy").share >= 0.93
 
 
 def test_a_small_class_whose_speakers_agree_by_luck_does_not_hide_its_doubt():

@@ -98,7 +98,10 @@ def true_score(counts, skill, metric):
     recalls = true_recalls(skill, classes)
     errors = (1 - recalls[:, None]) / (classes - 1)
     rates = np.where(np.eye(classes, dtype=bool), recalls[:, None], errors)
-    return scores.METRICS[metric](rates * counts.sum(0)[:, None])
+    confusion = rates * counts.sum(0)[:, None]
+    if metric == "accuracy":
+        return confusion.trace() / confusion.sum()
+    return scores.METRICS[metric](confusion)
 
 
 def coverage(counts, skill, metric, *, rival=None, repetitions=2000):
