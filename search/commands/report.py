@@ -10,7 +10,9 @@ import optuna
 from eartune.data_io.errors import InputError
 from eartune.models.evaluation.results import Evaluation
 from eartune.models.storage import DamagedModel
+from eartune.models.tasks.classification import Classification
 from eartune.models.tasks.kinds import TASKS
+from eartune.models.tasks.multilabel import Multilabel
 from eartune.search.commands.trials import name_and_storage
 from eartune.search.deployment.model import Model, load_model
 from eartune.search.engine.trial_store import Trial, find_study, finished_trials, ranked
@@ -166,7 +168,7 @@ def study_page(
     sections.append(Section("Methods", [methods(stored, trials, selected), *tables]))
     subtitle = (
         f"{settings['task']} on {', '.join(settings['data'])}: {counted(len(trials), 'trial')} of "
-        f"{', '.join(settings['model'])}"
+        f"{', '.join(dict.fromkeys(trial.params['model'] for trial in trials))}"
     )
     return Page(study.study_name, sections, subtitle)
 
@@ -247,6 +249,8 @@ def _summary(
         # An ensemble that was chosen as a whole need not hold the best single trial.
         if len(records) == 1 and not records[0].partners and records[0].trial != best.number:
             yield Note(f"Trial {best.number} now ranks first, but is not the registered model.")
+    for corpus, model in models.items():
+        yield from _threshold_notes(model, results["dev", corpus])
     for record in records:
         if record.refit:
             yield Note(
@@ -254,6 +258,18 @@ def _summary(
                 "results are those from before."
             )
         yield from (Note(f"{finding.message}.") for finding in record.findings)
+
+
+def _threshold_notes(model: Model, dev: Evaluation) -> Iterator[Note]:
+    """Why the dev results differ from the dev score, where that is due to thresholds."""
+    task = dev.task
+    has_threshold = isinstance(task, Classification) and task.threshold is not None
+    if (has_threshold or isinstance(task, Multilabel)) and task.metrics[dev.metric].reads_decisions:
+        yield Note(
+            f"The dev score of {model.reference} is from before its thresholds were chosen. The "
+            f"dev results, with {dev.metric_title} {score_text(dev.score)}, use the thresholds "
+            "that were then chosen on those same predictions."
+        )
 
 
 def _headline(model: Model, test: Evaluation | None) -> Facts:

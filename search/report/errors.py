@@ -28,6 +28,8 @@ def errors_table(result: Evaluation, name: str, *, audio: bool) -> Block:
         places = pd.DataFrame({"decision": examples["decision"]})
     else:
         places = pd.DataFrame({"row": examples["row"], "example": examples["name"]})
+        if places["example"].equals("row " + places["row"].astype("str")):
+            del places["example"]
     is_named = result.pools_examples and examples["decision"].equals(examples["group"])
     if result.corpus.unit != "example" and not is_named:
         places[result.corpus.unit] = examples["group"]

@@ -19,10 +19,10 @@ from eartune.search.report.prose import Prose
 PIXELS_AN_INCH = 132
 LEAST_PIXELS_AN_INCH = 86
 """At this size a figure's labels are 9.5 pixels high. A wider figure scrolls, and is not shrunk."""
-PHONE_LETTERS = 43
+PHONE_LETTERS = 40
 """A table that needs more letters in a line shows each row as a card on a phone."""
-LONGEST_UNBROKEN = 28
-"""A cell with more letters may take several lines."""
+PAGE_LETTERS = 100
+"""A table that needs more does so on any screen."""
 # MLflow shows the page in a sandboxed frame, where a link cannot go to a section by itself.
 _SCRIPT = """
 for (const link of document.querySelectorAll("nav a")) {
@@ -72,14 +72,17 @@ class Table:
         return pd.DataFrame(self.rows, columns=self.columns)
 
     @property
-    def fits_a_phone(self) -> bool:
-        """Whether the shown rows fit a narrow screen, if their cells break between words."""
+    def layout(self) -> str:
+        """Where its rows become cards: "nowhere", "on-phones" or "everywhere"."""
         rows = [list(map(str, self.frame.columns)), *cell_texts(self.frame.head(self.shown))]
-        widths = [
+        # Cells may break between words.
+        letters = sum(
             max(map(len, " ".join(column).split()), default=0) + 1
             for column in zip(*rows, strict=True)
-        ]
-        return not self.audio and sum(widths) <= PHONE_LETTERS
+        )
+        if letters > PAGE_LETTERS:
+            return "everywhere"
+        return "on-phones" if self.audio or letters > PHONE_LETTERS else "nowhere"
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,6 @@ class Page:
         return environment.get_template("page.html.jinja").render(
             page=self,
             sections=sections,
-            longest_unbroken=LONGEST_UNBROKEN,
             script=_SCRIPT,
             script_hash=hashlib.sha256(_SCRIPT.encode()).digest(),
         )

@@ -1,6 +1,7 @@
 """The report's section on the searched parameters: their importance, and the score against each."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -24,8 +25,10 @@ MOST_UPRIGHT_LETTERS = 16
 def parameter_blocks(study: optuna.Study, trials: Sequence[Trial], metric: str) -> list[Block]:
     """The section's figures. `metric` is the title of the study's metric."""
     drawn = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
-    names = list(dict.fromkeys(name for trial in drawn for name in trial.params))
-    if not names or len(drawn) < 2:
+    # A parameter that only one trial had would be a lone dot.
+    uses = Counter(name for trial in drawn for name in trial.params)
+    names = [name for name, count in uses.items() if count > 1]
+    if not names:
         return []
     blocks: list[Block] = []
     if len(names) > 1:

@@ -17,16 +17,19 @@ import eartune
 from eartune.data_io.audio.signals import read_clip
 from eartune.data_io.corpus import Clip
 from eartune.data_io.synthetic import dialogues
+from eartune.models.cost import Cost
 from eartune.models.outcome import Scores
 from eartune.models.pruning import Point
 from eartune.search.commands.report import study_page
 from eartune.search.engine.trial_store import Trial, find_study
 from eartune.search.report.audio import playable
 from eartune.search.report.class_results import calibration_error, reliability
+from eartune.search.report.costs import cost_blocks
 from eartune.search.report.importance import importances
 from eartune.search.report.page import Facts, Page, Plot, Table
 from eartune.search.report.trials import search_sections
 from eartune.search.storage.home import Home
+from eartune.search.study.limits import Limits
 from eartune.search.tracking.client import open_client
 
 
@@ -209,3 +212,16 @@ def test_the_best_score_is_drawn_against_time_where_the_study_recorded_it():
     plot = blocks(Page("new", search_sections(study, trials, "UAR")), Plot)["time"]
     line = plot.figure.axes[0].lines[0].get_xydata()
     assert line.tolist() == [[5, 0.6], [12, 0.6], [20, 0.8], [30, 0.8]]
+
+
+def test_the_best_score_is_drawn_against_cost_with_the_studys_limit():
+    _, trials = made_up_search([0.1, 0.2, 0.3, 0.4], [0.6, 0.8, None, 0.5])
+    assert cost_blocks(trials, "UAR", Limits(), has_audio=True) == []
+    costs = [Cost(0.01, 3), Cost(0.5, 2), None, Cost(0.02, 1)]
+    trials = [replace(trial, cost=cost) for trial, cost in zip(trials, costs, strict=True)]
+    plots = cost_blocks(trials, "UAR", Limits(latency=0.05), has_audio=True)
+    latency, size = (plot.figure.axes[0] for plot in plots)
+    best, limit = latency.lines
+    assert best.get_xydata().tolist()[:3] == [[0.01, 0.6], [0.02, 0.6], [0.5, 0.8]]
+    assert limit.get_xdata()[0] == 0.05 and latency.get_xscale() == "log"
+    assert size.lines[0].get_xydata().tolist()[:3] == [[1, 0.5], [2, 0.8], [3, 0.8]]
