@@ -86,7 +86,7 @@ def auc(is_positive: Hits, scores: Floats) -> Estimate:
     placements[..., ~is_positive] = 1 - placements[..., ~is_positive]
     value = placements[..., is_positive].mean(-1)
     influence = (placements - value[..., np.newaxis]) / side_sizes
-    return Estimate(value, influence, (placements,), is_ranking=True)
+    return Estimate(value, influence, (placements,), is_skewed=True)
 
 
 def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
@@ -96,5 +96,5 @@ def mean_estimate(parts: Sequence[Estimate]) -> Estimate:
         np.mean([part.influence for part in parts], axis=0),
         (np.mean([part.outcomes[0] for part in parts], axis=0),),
         sensitivity=float(np.mean([part.sensitivity for part in parts])),
-        is_ranking=parts[0].is_ranking,
+        is_skewed=parts[0].is_skewed,
     )

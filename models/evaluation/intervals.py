@@ -45,8 +45,8 @@ class Estimate:
     sensitivity: float = 1
     """How fast a perfect score falls as a small share of all the examples goes wrong."""
     is_difference: bool = False
-    is_ranking: bool = False
-    """Whether it counts pairs of examples, as the AUC does. Such a score is more skewed."""
+    is_skewed: bool = False
+    """Whether it is so skewed that its interval needs `widening`, as the AUC is."""
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """The paired difference between two models' scores on the same examples."""
@@ -57,7 +57,7 @@ class Estimate:
             (self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]),
             self.sensitivity,
             is_difference=True,
-            is_ranking=self.is_ranking,
+            is_skewed=self.is_skewed,
         )
 
 
@@ -122,7 +122,7 @@ class Design:
             low, high = _paired(estimate.value, example_variance, size)
         else:
             low, high = _agresti_coull(estimate.value, example_variance, size, estimate.bounds)
-        if estimate.is_ranking and not estimate.is_difference:
+        if estimate.is_skewed and not estimate.is_difference:
             logit_low, logit_high = _on_logit_scale(estimate.value, variance)
             low = np.minimum(low, logit_low)
             high = np.maximum(high, logit_high)
@@ -141,7 +141,7 @@ class Design:
         between_speakers *= (stdtrit(self._freedom(deviations), UPPER_TAIL) / NORMAL_QUANTILE) ** 2
         if estimate.is_difference:
             between_speakers = np.maximum(between_speakers, self._pooled_variance(deviations))
-        if estimate.is_ranking:
+        if estimate.is_skewed:
             between_speakers *= widening(len(self.speaker_sizes), estimate.is_difference) ** 2
         between_examples = np.square(estimate.influence).sum(-1)
         lowest, highest = estimate.bounds

@@ -136,6 +136,8 @@ def multilabel_estimate(
             estimate = influence.auc(is_true, probabilities[..., rows, column])
         elif metric == "uar":
             estimate = influence.uar(is_true.astype(np.intp), is_guessed.astype(np.intp))
+            # A rare label's recall rests on a few examples, which this design does not set apart.
+            estimate = replace(estimate, is_skewed=True)
         else:
             estimate = influence.label_f1(is_true, is_guessed)
         # The rarer a label, the more one error costs, and the less a faultless record proves.

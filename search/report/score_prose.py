@@ -107,10 +107,12 @@ def _interval_method(result: Evaluation) -> Text:
             f", which follows from a cluster-robust variance with the {unit} as the unit",
             references.CLUSTER_VARIANCE,
         ]
+    method.append(".")
     if result.metric == "auc":
-        method += [". The AUC's variance comes from its placement values", references.DELONG]
+        method += [" The AUC's variance comes from its placement values", references.DELONG, "."]
+    if result.metric == "auc" or (result.metric, result.task.kind) == ("uar", "multilabel"):
         method.append(
-            f", and its interval is widened by the factor 1 + 3/G for G {unit}s and extended to "
-            "hold the interval on the logit scale"
+            f" The {result.metric_title}'s interval is widened by the factor 1 + 3/G for G "
+            f"{unit}s, and extended to hold the interval on the logit scale."
         )
-    return [*method, "."]
+    return method
