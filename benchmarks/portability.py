@@ -58,6 +58,17 @@ def through_onnx(model, files, folder):
     return json.loads(run(python, "-I", "-c", PLAIN_ONNX_RUNTIME, path, *files))
 
 
+def ask(port, file):
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/invocations",
+        json.dumps({"inputs": [base64.b64encode(file.read_bytes()).decode()]}).encode(),
+        {"Content-Type": "application/json"},
+    )
+    without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with without_proxy.open(request) as response:
+        return json.load(response)["predictions"][0]
+
+
 def through_mlflow(model, files, folder):
     pulled = eartune.pull(model.reference, folder / "model")
     port = free_port()
@@ -76,15 +87,7 @@ def through_mlflow(model, files, folder):
             if server.process.poll() is not None:
                 sys.exit(log.read_text()[-5000:])
             time.sleep(1)
-        audio = [base64.b64encode(Path(file).read_bytes()).decode() for file in files]
-        request = urllib.request.Request(
-            f"http://127.0.0.1:{port}/invocations",
-            json.dumps({"inputs": audio}).encode(),
-            {"Content-Type": "application/json"},
-        )
-        without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with without_proxy.open(request) as response:
-            answers = json.load(response)["predictions"]
+        answers = [ask(port, Path(file)) for file in files]
     size = megabytes(folder / "environment")
     print(f"The folder takes {megabytes(pulled):.0f} MB, and the environment {size:.0f} MB.")
     return [[answer[name] for name in model.classes] for answer in answers]
