@@ -4,6 +4,7 @@ import json
 import shutil
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.encoders.blocks import Block
-from eartune.features.encoders.checkpoint import read_json
+from eartune.features.encoders.checkpoint import read_json, stamp
 from eartune.features.encoders.encoder import Encoder, HiddenStates, Precision
 from eartune.features.graphs.graph import Graph
 from eartune.features.graphs.runtime import explained_failures, shared_session
@@ -66,7 +67,9 @@ class BuiltEncoder(Encoder):
         for layer in blocks:
             block = self.block(layer)
             settings[layer] = block.settings()
-            np.savez(folder / f"block-{layer}.npz", allow_pickle=False, **block.arrays())
+            # A checkpoint's matrices are transposed, and sums with them would be slow.
+            arrays = {name: np.ascontiguousarray(array) for name, array in block.arrays().items()}
+            np.savez(folder / f"block-{layer}.npz", allow_pickle=False, **arrays)
         description = {
             "name": self.name,
             "depth": self.depth,
@@ -109,8 +112,15 @@ class CarriedEncoder(BuiltEncoder):
             return super().run(samples, top=top, precision=precision)
 
     def block(self, layer: int) -> Block:
-        with np.load(self.folder / f"block-{layer}.npz", allow_pickle=False) as arrays:
-            return Block.of(dict(arrays), **self._description["blocks"][str(layer)])
+        path = self.folder / f"block-{layer}.npz"
+        return Block.of(_read_arrays(path, stamp(path)), **self._description["blocks"][str(layer)])
+
+
+@lru_cache(maxsize=2)
+def _read_arrays(path: Path, file_stamp: object) -> dict[str, Floats]:
+    """Every member of an ensemble asks for the same blocks."""
+    with np.load(path, allow_pickle=False) as arrays:
+        return dict(arrays)
 
 
 def is_carried(path: Path) -> bool:

@@ -15,6 +15,7 @@ from eartune.features.graphs.messages import Shape
 LEAST_EXTERNAL_BYTES = 1024
 # ONNX Runtime maps weights into memory, for which their offsets should be aligned.
 ALIGNMENT = 64
+LEAST_FED_BYTES = 1 << 20
 
 
 class Graph:
@@ -24,9 +25,14 @@ class Graph:
         weights: An open file that takes each large constant as soon as it is added, so that no
             weight stays in memory and the model may exceed protobuf's 2 GB. The model must be
             saved in the same folder. Without a file, the constants are kept in the model.
+        fed: A dictionary that takes each very large constant. The model then has it as an input,
+            which spares the copies that writing the model and loading it would make.
     """
 
-    def __init__(self, weights: BinaryIO | None = None) -> None:
+    def __init__(
+        self, weights: BinaryIO | None = None, fed: dict[str, np.ndarray] | None = None
+    ) -> None:
+        self._fed = fed
         self._weights = weights
         self._numbers = itertools.count()
         self._nodes: list[bytes] = []
@@ -65,6 +71,9 @@ class Graph:
         if dtype is None and array.dtype == np.float64:
             array = array.astype(np.float32)
         name = self._new_name("constant")
+        if self._fed is not None and array.nbytes >= LEAST_FED_BYTES:
+            self._fed[name] = np.ascontiguousarray(array)
+            return name
         if self._weights is None or array.nbytes < LEAST_EXTERNAL_BYTES:
             self._constants.append(messages.tensor(name, array))
             return name
@@ -111,7 +120,7 @@ class Graph:
             step: Adds the step to the graph that it is given, beside the step's number. It may
                 use the values of this graph.
         """
-        body = Graph(self._weights)
+        body = Graph(self._weights, self._fed)
         body._numbers = self._numbers
         number = body.input(self._new_name("number"), [], np.int64)
         goes_on = body.input(self._new_name("condition"), [], np.bool_)
@@ -122,7 +131,7 @@ class Graph:
             body.output(self._new_name("joined"), joined, [self._new_name("rows"), width])
         empty = [np.zeros((0, width), np.float32) for width in widths]
         return self.add_with_outputs(
-            len(widths), "Loop", count, True, *empty, body=body._message("step")
+            len(widths), "Loop", count, True, *empty, body=body._message("step", body._inputs)
         )
 
     def include(self, path: Path, inputs: Mapping[str, str], outputs: Sequence[str]) -> list[str]:
@@ -150,10 +159,12 @@ class Graph:
 
     def model(self, metadata: Mapping[str, str] | None = None) -> bytes:
         """The content of the graph's ONNX file."""
-        return messages.model(self._message("model"), metadata or {})
+        fed = (self._fed or {}).items()
+        declared = [messages.value_info(name, array.shape, array.dtype) for name, array in fed]
+        return messages.model(self._message("model", self._inputs + declared), metadata or {})
 
-    def _message(self, name: str) -> bytes:
-        return messages.graph(name, self._nodes, self._constants, self._inputs, self._outputs)
+    def _message(self, name: str, inputs: list[bytes]) -> bytes:
+        return messages.graph(name, self._nodes, self._constants, inputs, self._outputs)
 
     def _new_name(self, kind: str) -> str:
         return f"{kind}_{next(self._numbers)}"

@@ -2,8 +2,10 @@
 
 from abc import abstractmethod
 
+from eartune.data_io.corpus import Floats
 from eartune.features.graphs.graph import Graph
 from eartune.features.graphs.runtime import new_session
+from eartune.models.family import Weights
 from eartune.models.networks.builder import Builder, Tensor
 from eartune.models.networks.family import Forward, Layout, NetworkFamily, TrainedNetwork
 from eartune.models.networks.onnx_builder import OnnxBuilder
@@ -46,15 +48,20 @@ class PortableFamily(NetworkFamily):
     def forward(self, network: TrainedNetwork) -> Forward:
         if self.needs_keras():
             return super().forward(network)
-        graph = Graph()
+        large_weights: Weights = {}
+        graph = Graph(fed=large_weights)
         shape = ["frames" if length is None else length for length in network.layout.shape]
         graph.input("windows", ["windows", *shape])
         graph.input("filled", ["windows"])
         logits = self.add_logits(graph, "windows", "filled", network)
         graph.output("logits", logits, ["windows", network.layout.classes])
-        model = graph.model()
-        session = new_session(model, threads=1 if len(model) < LEAST_BYTES_FOR_THREADS else None)
-        return lambda windows, filled: session.run(None, {"windows": windows, "filled": filled})[0]
+        size = sum(array.nbytes for array in large_weights.values())
+        session = new_session(graph.model(), threads=1 if size < LEAST_BYTES_FOR_THREADS else None)
+
+        def run(windows: Floats, filled: Floats) -> Floats:
+            return session.run(None, {"windows": windows, "filled": filled, **large_weights})[0]
+
+        return run
 
 
 def _keras_builder() -> Builder:

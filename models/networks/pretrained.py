@@ -50,5 +50,6 @@ def unpack_changes(packed: Weights, pretrained: Weights) -> Weights:
     """The whole weights, from what `pack_changes` returned."""
     weights = dict(packed)
     for name, start in pretrained.items():
-        weights[name] = start + packed[name] * weights.pop(f"{name}.unit")
+        weights[name] = packed[name] * weights.pop(f"{name}.unit")
+        weights[name] += start
     return weights

@@ -56,7 +56,9 @@ def with_random_weights(family, inputs, params):
 
 
 @pytest.mark.parametrize(("model", "inputs", "changes"), CASES, ids=[case[0] for case in CASES])
-def test_onnx_runtime_computes_what_keras_does(model, inputs, changes):
+def test_onnx_runtime_computes_what_keras_does(model, inputs, changes, monkeypatch):
+    # The matrices of these small networks then take the way that large ones take.
+    monkeypatch.setattr("eartune.features.graphs.graph.LEAST_FED_BYTES", 400)
     family = find_family(model, TASK)
     params = params_of(model, **changes)
     if "kind" in changes:
