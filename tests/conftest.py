@@ -57,7 +57,9 @@ def searched_home(tmp_path_factory, make_study):
     """A home in which `voices.addressee` has version 1 (`svm`) and 2 (`lstm`). Read-only."""
     home = tmp_path_factory.mktemp("searched")
     eartune.run_study(make_study(name="svm"), home=home, workers=1)
-    space = {"epochs": 4, "width": 8, "window": 0.5}
+    # On the plateau schedule, the best epoch's score differs from the fair one, as tests need.
+    rates = {"low": 3e-4, "high": 1e-2, "log": True}
+    space = {"epochs": 4, "width": 8, "window": 0.5, "schedule": "plateau", "learning_rate": rates}
     eartune.run_study(make_study(name="lstm", model="lstm", space=space), home=home, workers=1)
     return home
 

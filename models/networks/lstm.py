@@ -5,11 +5,11 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from eartune.features.inputs import Inputs
-from eartune.features.parameters import Parameter, Params
+from eartune.features.parameters import Parameter, Params, Range
 from eartune.models.networks.builder import Builder, Tensor
 from eartune.models.networks.components import COMPONENT_PARAMETERS, WideFrameFamily
 from eartune.models.networks.family import TRAINING_PARAMETERS, WINDOW_PARAMETERS, Layout
-from eartune.models.networks.parameters import layer_parameters, layer_widths
+from eartune.models.networks.parameters import layer_parameters, layer_widths, with_defaults
 from eartune.models.networks.portable import PortableFamily
 
 AUTO_STEP_SECONDS = 0.05
@@ -23,7 +23,12 @@ class Lstm(WideFrameFamily, PortableFamily):
     default_features = "compare-lld"
     reads = "frames"
     parameters: ClassVar = {
-        **TRAINING_PARAMETERS,
+        **with_defaults(
+            TRAINING_PARAMETERS,
+            learning_rate=Range(3e-3, 1e-2, log=True),
+            schedule=("cosine",),
+            epochs=(8,),
+        ),
         **WINDOW_PARAMETERS,
         **layer_parameters(depth=(2,), width=(32, 64, 128)),
         "stride": Parameter(Stride | Literal["auto"], ("auto",)),
