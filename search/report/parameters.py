@@ -62,7 +62,7 @@ def _importance(shares: Mapping[str, float]) -> Block:
     if not shares:
         return f"Importance needs {LEAST_TRIALS} complete or pruned trials that differ in score."
     caption = (
-        "How far each parameter sets the best quarter of the trials apart from all of them"
+        "How far each parameter sets the better half of the trials apart from all of them"
         " (PED-ANOVA). Pruned trials count as the worst. With few trials, take it as a hint."
     )
     return Plot("importance", _bars(dict(list(shares.items())[:MOST_PARAMETERS])), caption)
