@@ -8,5 +8,6 @@ corpora:
   ravdess: {manifest: ../data/ravdess/manifest.csv}
   nemo: {manifest: ../data/nemo/manifest.csv}
 model: svm
+trim: false
 folds: 1
 trials: 10

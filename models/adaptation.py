@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,30 @@ from eartune.models.tasks.task import Task
 PRIOR_COUNT = 2
 # A weight is applied by repeating its example, on average this many times.
 REPEATS = 3
+LOPSIDED = 0.4
 THIRDS = (1 / 3, 2 / 3)
 LEAST_PROBABILITY = 1e-6
+
+
+class Variety(NamedTuple):
+    """Two signs that nearly all of some examples have one target, which no weights make up for.
+
+    Neither is certain: a new setting alone can make a model's answers lopsided, or flat.
+    benchmarks/adaptation.py measures what the limits rest on.
+    """
+
+    spread: float
+    """The `prediction_spread` after adapting, as a share of the model's usual one."""
+    is_lopsided: bool
+    """Whether the model gave most of them one answer before adapting."""
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.is_lopsided or self.spread < 0.65
+
+    @property
+    def is_too_small(self) -> bool:
+        return self.spread < (0.75 if self.is_lopsided else 0.55)
 
 
 def adapted_members(
@@ -72,20 +95,31 @@ def mix_weights(task: Task, predictions: Floats, usual: Floats) -> Floats:
     return np.exp(np.mean(log_weights, axis=0), dtype=np.float32)
 
 
-def relative_spread(task: Task, predictions: Floats, usual: Floats) -> float:
-    """How widely the predictions differ from one another, as a share of how the `usual` ones do.
+def is_lopsided(task: Task, predictions: Floats, usual: Floats) -> bool:
+    """Whether one answer takes over most of the share that the others have in `usual`.
 
-    No shift of the features changes it much, but it is small when all examples have one target.
+    With several targets or labels, that must hold for most of them.
     """
+    found = _strata(task, predictions, usual)
+    expected = _strata(task, usual, usual)
+    by_answer = [
+        (found != answer).mean(axis=0) < LOPSIDED * (expected != answer).mean(axis=0)
+        for answer in np.unique(found)
+    ]
+    return bool(np.any(by_answer, axis=0).mean() > 0.5)
 
-    def spread(values: Floats) -> float:
-        if task.activation != "identity":
-            values = np.log(np.maximum(values, LEAST_PROBABILITY))
-        if task.activation == "softmax":
-            values = values - values.mean(axis=1, keepdims=True)
-        return float(np.sqrt(values.var(axis=0).sum()))
 
-    return spread(predictions) / (spread(usual) or 1.0)
+def prediction_spread(task: Task, predictions: Floats) -> float:
+    """How widely the predictions differ from one another.
+
+    No shift of the features changes this much, but it is small when all examples have one target.
+    """
+    values = predictions
+    if task.activation != "identity":
+        values = np.log(np.maximum(values, LEAST_PROBABILITY))
+    if task.activation == "softmax":
+        values = values - values.mean(axis=1, keepdims=True)
+    return float(np.sqrt(values.var(axis=0).sum()))
 
 
 def _strata(task: Task, predictions: Floats, usual: Floats) -> Indices:

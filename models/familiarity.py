@@ -45,6 +45,8 @@ class Familiarity:
     """The bandwidth in hertz that nearly all training clips reach; zero without audio."""
     usual_outputs: Floats | None = None
     """A sample of the training targets, where the model's dev predictions cover only one corpus."""
+    usual_spread: float | None = None
+    """For such a model, how widely its predictions spread within a training corpus."""
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
@@ -53,7 +55,7 @@ class Familiarity:
             name: Region(Scaler(**region["scaler"]), region["farthest"])
             for name, region in stored["regions"].items()
         }
-        return cls(regions, stored["narrow_band"], stored.get("usual_outputs"))
+        return cls(**{**stored, "regions": regions})
 
     def warnings(self, features: Features) -> list[str | None]:
         """For each example, how it differs from the training data, or None."""

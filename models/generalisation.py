@@ -15,11 +15,12 @@ from eartune.data_io.corpus import Floats, Indices
 from eartune.features.extraction import Features
 from eartune.features.normalisation import Scaler
 from eartune.features.preprocessing import Preprocessor
+from eartune.models.adaptation import prediction_spread
 from eartune.models.blending import blend, choose_shares
 from eartune.models.cross_fitting import Masks, Predictions, best_of_others, cross_fitted, masked
 from eartune.models.family import Diverged, Epoch, find_family
 from eartune.models.folds import prepare_fold
-from eartune.models.member import Member
+from eartune.models.member import Member, mean_predictions
 from eartune.models.pruning import Point
 from eartune.models.recipe import Recipe
 from eartune.models.refit import refit
@@ -29,6 +30,7 @@ from eartune.models.tasks.task import Calibration, Task
 MOST_ROUNDS = 5
 """With more corpora than this, several are left out at a time."""
 USUAL_EXAMPLES = 1000
+SPREAD_EXAMPLES = 100
 
 
 class Entry(NamedTuple):
@@ -64,6 +66,8 @@ class General(NamedTuple):
     """For each entry."""
     predictions: Predictions
     """For each corpus's dev examples, from models that were trained on other corpora."""
+    spread: float
+    """Its `usual_spread`."""
 
 
 def train_general(
@@ -116,6 +120,7 @@ def train_general(
         pooled_task(data, predictions),
         [shares.get(place, 0.0) for place in range(len(entries))],
         predictions,
+        next(iter(mapping(usual_spread, [data], [members]))),
     )
 
 
@@ -144,6 +149,19 @@ def usual_outputs(data: SearchData) -> Floats:
         for corpus in data.corpora
     ]
     return data.task.ideal_outputs(np.concatenate(labels))
+
+
+def usual_spread(data: SearchData, members: Sequence[Member]) -> float:
+    """The mean spread of a model's predictions for a sample of each corpus.
+
+    Its dev predictions would not do: they are for unseen corpora, and so are unusually flat.
+    """
+    spreads = []
+    for corpus in data.corpora:
+        rows = np.random.default_rng(0).permutation(corpus.originals)[:SPREAD_EXAMPLES]
+        predictions = mean_predictions(members, corpus.features.take(rows), data.task)
+        spreads.append(prediction_spread(data.task, predictions))
+    return float(np.mean(spreads))
 
 
 def merged(data: SearchData) -> TrainingSet:

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from eartune.data_io.corpus import Floats
 from eartune.data_io.errors import InputError
 from eartune.features.extraction import Features
 from eartune.features.sets import FROM_WORDS
-from eartune.models.adaptation import adapted_members, relative_spread
+from eartune.models.adaptation import Variety, adapted_members, is_lopsided, prediction_spread
 from eartune.models.classifier import Classifier
 from eartune.models.familiarity import fit_familiarity
 from eartune.search.deployment.arguments import Items
@@ -22,8 +23,6 @@ from eartune.search.storage.folders import new_folder, unused_folder
 # benchmarks/adaptation.py measures what these limits rest on.
 FEWEST_EXAMPLES = 20
 ENOUGH_EXAMPLES = 50
-LEAST_SPREAD = 0.55
-USUAL_SPREAD = 0.65
 
 
 @explained()
@@ -73,7 +72,7 @@ def adapt(
     features, speakers = distinct_features(classifier, corpora)
     _check_amount(len(features), speakers)
     adapted = _adapted(classifier, features, speakers)
-    _check_variety(adapted, features, force=force)
+    _check_variety(classifier, adapted, features, force=force)
     with new_folder(target) as folder:
         package(adapted, folder)
         complete_folder(folder, light=light, classifier=adapted)
@@ -83,10 +82,8 @@ def adapt(
 def _adapted(classifier: Classifier, features: Features, speakers: pd.Series) -> Classifier:
     frontend = classifier.frontend
     familiarity = classifier.familiarity
-    usual = classifier.dev_probabilities
+    usual = _usual_outputs(classifier)
     if familiarity:
-        if familiarity.usual_outputs is not None:
-            usual = familiarity.usual_outputs
         # From now on, it is input unlike the new setting that deserves a warning.
         familiarity = fit_familiarity(features, speakers.to_numpy(str), frontend)
     return replace(
@@ -109,16 +106,31 @@ def _check_amount(count: int, speakers: pd.Series) -> None:
         say("Note: all examples are of one speaker, so the model is fitted to that voice too.")
 
 
-def _check_variety(adapted: Classifier, features: Features, *, force: bool) -> None:
-    """No weights can make up for classes or values that the examples lack."""
-    predictions = adapted.probabilities(features)
-    spread = relative_spread(adapted.task, predictions, adapted.dev_probabilities)
-    finding = (
-        f"the model's predictions for these examples spread only {spread:.0%} as widely as on its "
-        "dev data. Either most examples have the same class or value, and adapting would take "
-        "that for the norm, or the model tells little apart in this setting"
+def _usual_outputs(classifier: Classifier) -> Floats:
+    familiarity = classifier.familiarity
+    if familiarity and familiarity.usual_outputs is not None:
+        return familiarity.usual_outputs
+    return classifier.dev_probabilities
+
+
+def _check_variety(
+    original: Classifier, adapted: Classifier, features: Features, *, force: bool
+) -> None:
+    task = original.task
+    usual_spread = original.familiarity.usual_spread if original.familiarity else None
+    usual_spread = usual_spread or prediction_spread(task, original.dev_probabilities)
+    variety = Variety(
+        prediction_spread(task, adapted.probabilities(features)) / (usual_spread or 1),
+        is_lopsided(task, original.probabilities(features), _usual_outputs(original)),
     )
-    if spread < LEAST_SPREAD and not force:
+    finding = f"the adapted model's predictions spread {variety.spread:.0%} as widely as usual"
+    if variety.is_lopsided:
+        finding = f"the model gave most of these examples the same answer, and {finding}"
+    finding += (
+        ". If they nearly all have the same class or value, adapting takes that for the norm, and "
+        "makes the model worse"
+    )
+    if variety.is_too_small and not force:
         raise InputError(f"{finding}. Add examples of the other kinds, or pass --force.")
-    if spread < USUAL_SPREAD:
+    if variety.is_doubtful:
         say(f"Warning: {finding}. Check the adapted model on some labelled examples.")

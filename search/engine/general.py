@@ -22,8 +22,8 @@ SHARE_OF_TIME = 0.15
 def general_trials(trials: Iterable[Trial], study: Study) -> list[Trial]:
     """The best trial of each family and feature set, and then the next best of each, in turn.
 
-    If the study has a `time`, trials are passed over that would take too much of it. The quickest stands in
-    if all would.
+    If the study has a `time`, trials are passed over that would take too much of it. The quickest
+    stands in if all would.
     """
     order = ranked(trials)
     seen = Counter[tuple[str, str]]()

@@ -85,7 +85,8 @@ def _classifier(plan: Plan, search: Search, general: General, winner: Winner) ->
     examples = merged(search.data)
     familiarity = fit_familiarity(examples.features, examples.groups, frontend)
     if familiarity:
-        familiarity = replace(familiarity, usual_outputs=usual_outputs(search.data))
+        outputs = usual_outputs(search.data)
+        familiarity = replace(familiarity, usual_outputs=outputs, usual_spread=general.spread)
     predictions = winner.clean_predictions(search.data.corpora[0])
     classifier = Classifier(
         plan.classes, frontend, general.members, record, predictions, familiarity

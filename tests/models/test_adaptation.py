@@ -5,7 +5,7 @@ from network_inputs import as_sequences
 
 from eartune.features.encoders.embeddings import Embeddings
 from eartune.features.normalisation import Scaler
-from eartune.models.adaptation import mix_weights, relative_spread
+from eartune.models.adaptation import mix_weights, prediction_spread
 from eartune.models.family import find_family
 from eartune.models.networks.pretrained import pretrained_weights
 from eartune.models.tasks.classification import Classification
@@ -44,7 +44,8 @@ def test_the_spread_ignores_a_bias_towards_one_class():
     task = Classification(("a", "b", "c"))
     logits = np.random.default_rng(0).normal(size=(100, 3))
     biased = task.activate(logits / 2 + [3, 0, 0])
-    assert relative_spread(task, biased, task.activate(logits)) == pytest.approx(0.5, abs=1e-3)
+    unbiased = prediction_spread(task, task.activate(logits))
+    assert prediction_spread(task, biased) == pytest.approx(unbiased / 2, rel=1e-3)
 
 
 def test_finetune_renews_the_statistics_among_its_weights():

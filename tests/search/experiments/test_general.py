@@ -153,9 +153,8 @@ def test_adapting_undoes_a_shift_and_writes_a_whole_model(general, shared_home, 
 
 def test_a_skewed_mix_costs_less_than_under_plain_normalisation(general, tmp_path):
     skewed = setting(5, count=160, mix=(14, 1, 1))[FEATURES]
-    folder = eartune.adapt(
-        general, saved(skewed, tmp_path / "new.csv"), tmp_path / "adapted", light=True
-    )
+    path = saved(skewed, tmp_path / "new.csv")
+    folder = eartune.adapt(general, path, tmp_path / "adapted", force=True, light=True)
     scored = setting(6, count=600)
     (member,) = general.classifier.members
     centre, spread = skewed.mean().to_numpy("f4"), skewed.std().to_numpy("f4")
@@ -180,6 +179,20 @@ def test_many_examples_teach_a_head_the_new_setting_s_own_cues(general, tmp_path
         folder = eartune.adapt(general, path, tmp_path / f"of {count}", light=True)
         scores.append(uar(eartune.load_model(folder), scored, tmp_path))
     assert scores[1] > scores[0] + 0.05
+
+
+def test_examples_of_one_class_get_a_warning_and_a_fair_mix_none(general, tmp_path, capsys):
+    for name, mix in {"calm": (1, 0, 0), "mixed": (1, 1, 1)}.items():
+        path = saved(setting(5, mix=mix)[FEATURES], tmp_path / f"{name}.csv")
+        eartune.adapt(general, path, tmp_path / name, light=True)
+        assert ("the same answer" in capsys.readouterr().err) == (name == "calm")
+
+
+def test_examples_that_the_model_cannot_tell_apart_are_refused_unless_forced(general, tmp_path):
+    alike = saved(setting(5)[FEATURES].assign(f0=3, f1=0, f2=0), tmp_path / "new.csv")
+    with pytest.raises(eartune.InputError, match="same class or value"):
+        eartune.adapt(general, alike, tmp_path / "adapted")
+    assert eartune.adapt(general, alike, tmp_path / "adapted", force=True, light=True).is_dir()
 
 
 def test_too_few_examples_are_refused_however_often_they_are_repeated(general, tmp_path):
