@@ -82,7 +82,13 @@ def _least(shares: list[dict[str, float]]) -> dict[str, str]:
     return {str(name): f"{least:.3f}" for name, least in pd.DataFrame(shares).min().items()}
 
 
-TABLES = {"classes": classes, "accuracy": accuracy, "two-classes": two_classes, "labels": labels, "numbers": numbers,}
+TABLES = {
+    "classes": classes,
+    "accuracy": accuracy,
+    "two-classes": two_classes,
+    "labels": labels,
+    "numbers": numbers,
+}
 
 
 def main(repetitions: str = "5000", *names: str) -> None:
