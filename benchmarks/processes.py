@@ -50,7 +50,7 @@ def watch(process):
 
 @contextmanager
 def memory_samples(*, with_parent):
-    """Yields a list that fills with the total MB of this process's children, and perhaps its own."""
+    """Yields a list that fills with the total MB of this process's children, or of it too."""
     totals = []
     has_ended = threading.Event()
 

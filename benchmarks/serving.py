@@ -3,7 +3,7 @@
     python benchmarks/serving.py [MODEL_FOLDER ...] [--requests 200] [--turns 40]
 
 Without a pulled model's folder, it first searches for an `embeddings` and a `compare` champion on
-synthetic speech. Every request is one 3 s clip. It needs an otherwise idle Linux or Windows machine.
+synthetic speech. Every request is one 3 s clip. It needs an idle Linux or Windows machine.
 
 - Throughput: 8 clients ask a server that may use all cores, and one that is held to a single core.
 - Safeguards: one client asks a server of the model, and in turn one of the same model without

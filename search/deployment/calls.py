@@ -28,9 +28,9 @@ def read_calls(paths: Sequence[Path], classifier: Classifier, words: Path | None
     calls = [call for path in paths for call in files_under[path]]
     if len(calls) > 1 and all(is_audio(call) and probe(call).channels == 1 for call in calls):
         raise InputError(
-            f"{some([call.name for call in calls], 4)} are mono, but each file counts as a call and "
-            "needs two channels. For a call with a file for each speaker, give a recordings.csv "
-            "with the columns dialogue, speaker and file"
+            f"{some([call.name for call in calls], 4)} are mono, but each file counts as a call "
+            "and needs two channels. For a call with a file for each speaker, give a "
+            "recordings.csv with the columns dialogue, speaker and file"
         )
     if words and len(calls) > 1 and len(read_words(words, Names())[0]) == 1:
         raise InputError(f"{words} holds the words of one call, but {len(calls)} were given")

@@ -61,8 +61,8 @@ def judge(train, rows, tmp_path_factory):
 
 def with_task(model, task, folder):
     """The model's outputs read as those of another task, which saves training it."""
-    classifier = model.classifier.with_task(task)
-    package(classifier, folder)
+    record = model.classifier.record.model_copy(update={"metric": next(iter(task.metrics))})
+    package(replace(model.classifier, record=record).with_task(task), folder)
     return eartune.load_model(folder)
 
 
