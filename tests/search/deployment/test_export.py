@@ -13,7 +13,9 @@ import opensmile
 import pandas as pd
 import pytest
 import soundfile
+import soxr
 from encoders import REFERENCES
+from projects import FIRST_RELEASE, unpack
 from untrained import model_of
 
 import eartune
@@ -269,3 +271,19 @@ def test_a_model_of_overlaps_takes_each_speakers_clip(svm, clips, tmp_path):
         feed[f"egemaps_{side}"] = smile.process_signal(clip, 16_000).to_numpy()[0]
     expected = infer_audio(model.classifier, [[(clip, 16_000) for clip in clips[:2]]], longest=3)
     np.testing.assert_allclose(session.run(None, feed), expected.predictions, atol=1e-4)
+
+
+def test_a_network_of_the_first_release_gives_the_answers_that_it_gave_then(tmp_path):
+    home = unpack(FIRST_RELEASE, tmp_path)
+    then = json.loads((tmp_path / "expected.json").read_text())["lstm"]
+    session, _ = opened(
+        eartune.export(tmp_path / "pulled", tmp_path / "model.onnx", home=home).path
+    )
+    level = opensmile.FeatureLevel.LowLevelDescriptors
+    smile = opensmile.Smile(opensmile.FeatureSet.eGeMAPSv02, level)
+    for file, expected in zip(then["files"], then["probabilities"], strict=True):
+        samples = soxr.resample(*soundfile.read(tmp_path / file, dtype="float32"), 16_000)
+        frames = smile.process_signal(samples, 16_000).to_numpy()
+        np.testing.assert_allclose(
+            session.run(None, {"egemaps-lld": frames}), [expected], atol=1e-3
+        )
