@@ -44,6 +44,7 @@ def released_engine() -> Engine:
 
 def transformers_engine() -> Engine:
     import torch
+    import transformers
     from transformers import WhisperFeatureExtractor, WhisperModel
 
     preprocessor = WhisperFeatureExtractor()
@@ -58,7 +59,10 @@ def transformers_engine() -> Engine:
         state = state + encoder.embed_positions.weight[: state.shape[1]]
         statistics = []
         for layer, block in enumerate(encoder.layers[: LAYERS[-1]], start=1):
-            state = block(state, None)
+            if transformers.__version__.startswith("4."):
+                (state, *_) = block(state, None, layer_head_mask=None)
+            else:
+                state = block(state, None)
             if layer in LAYERS:
                 statistics += [state.mean(dim=1), state.std(dim=1, correction=0)]
         return torch.cat(statistics).numpy()
