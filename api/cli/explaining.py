@@ -68,7 +68,7 @@ def _reliance(explanation: "Explanation", top: int) -> Iterator[Any]:
     yield (
         f"What {subject} relies on, from {explanation.n} dev examples in {explanation.folds} "
         "folds. Importance is how far the outputs move when an input is swapped for another "
-        "example's; swapping them all gives about 1."
+        "example's, where 1 is the usual difference between two examples."
     )
     for heading, wholes in (("group (size)", groups), ("layer", explanation.layers)):
         if wholes:
