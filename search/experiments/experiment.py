@@ -126,8 +126,9 @@ def predictions(plan: Plan, results: Results) -> pd.DataFrame:
             table = evaluation(plan, cell, result, index).prediction_table()
             for part in UNSEEN_PARTS if index in cell.adapting else ():
                 unseen = evaluation(plan, cell, result, index, part)
-                answers = unseen.task.answers(unseen.predictions)
-                table = table.join(answers.add_prefix(f"{part}_"), rsuffix="_")
+                answers = unseen.task.answers(unseen.predictions).add_prefix(f"{part}_")
+                table = table.rename(columns={name: f"p({name})" for name in answers})
+                table = table.join(answers)
             place = cell.facts | {"corpus": plan.corpora[index].name}
             table = table.rename(columns={name: f"p({name})" for name in place})
             tables.append(pd.DataFrame(place, index=table.index).join(table))

@@ -14,6 +14,7 @@ from eartune.models.outcome import Scores
 from eartune.models.recipe import Recipe
 from eartune.search.engine.general import corpora_share_speakers, general_trials
 from eartune.search.engine.trial_store import Trial
+from eartune.search.experiments.experiment import predictions
 from eartune.search.storage.home import Home
 from eartune.search.study.features import StudyExtraction, training_sets
 from eartune.search.study.plan import make_plan
@@ -127,6 +128,10 @@ def test_the_scheme_general_scores_each_corpus_as_deployed_and_adapted(tmp_path,
     assert [(row["test"], row["n"]) for row in found.rows] == [("a", 90), ("b", 90), ("c", 90)]
     shifted = found.rows[-1]
     assert shifted["deployed_uar"] < 0.8 < 0.9 < min(shifted["uar"], shifted["adapted_uar"])
+    table = predictions(found.plan, found.results).query("corpus == 'c'")
+    for part in ("deployed", "adapted"):
+        recall = recall_score(table["truth"], table[f"{part}_label"], average="macro")
+        assert shifted[f"{part}_uar"] == pytest.approx(recall)
     *_, cell = found.results
     speakers = found.plan.corpora[2].examples["group"]
     for unlabelled, scored in cell.adapting[2]:
