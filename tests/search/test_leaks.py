@@ -285,7 +285,7 @@ def test_other_labels_are_mapped_and_the_model_decides_among_the_given_classes(p
     status, text, _ = cli(*mapped, "--classes", "loud,calm", "--json")
     result = json.loads(text)
     written = pd.read_csv("all.csv")
-    assert list(written) == ["row", "speaker", "truth", "label", "calm", "loud", "p(truth)"]
+    assert list(written) == ["row", "speaker", "fold", "truth", "label", "calm", "loud", "p(truth)"]
     assert written.speaker.tolist() == others.who.tolist()
     written = written[written.truth != "truth"]
     assert (written.label == "truth").any()
