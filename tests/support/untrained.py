@@ -55,6 +55,7 @@ def model_of(template, sets, members, task=TASK, sides=1, **fitted):
     classifier = replace(
         template.classifier.with_task(task),
         frontend=frontend,
+        record=template.classifier.record.model_copy(update={"metric": next(iter(task.metrics))}),
         members=[replace(one, share=place + 1, **fitted) for place, one in enumerate(made)],
         familiarity=None,
     )
