@@ -118,6 +118,21 @@ class Family(ABC):
 
     To write your own, set the three class variables and implement `fit` and `predictor`. For a
     network of Keras layers, subclass `NetworkFamily`, which does both.
+
+    >>> class Chance(Family):
+    ...     default_features = "egemaps"
+    ...     reads = "vectors"
+    ...     parameters = {}
+    ...     def fit(self, data, params, seed, report):
+    ...         predict = self.predictor({}, params, data.classes)
+    ...         predictions = [predict(inputs) for inputs in data.dev]
+    ...         report(Epoch(1, data.score(predictions), predictions))
+    ...         return Fit({}, predictions)
+    ...     def predictor(self, weights, params, classes):
+    ...         return lambda inputs: np.full((len(inputs.lengths), classes), 1 / classes)
+    >>> from eartune.features.inputs import Matrix
+    >>> Chance().predictor({}, {}, 2)(Matrix(np.zeros((1, 88)))).tolist()
+    [[0.5, 0.5]]
     """
 
     default_features: ClassVar[str]
@@ -156,7 +171,10 @@ class Family(ABC):
         """
 
     def normalised_on(self, weights: Weights, inputs: Inputs, params: Params) -> Weights:
-        """The weights for the setting of these inputs, if the family keeps statistics in them."""
+        """The `weights` for the setting of these `inputs`, if the family keeps statistics in them.
+
+        `params` are those that it was trained with.
+        """
         return weights
 
     def can_read(self, sets: tuple[str, ...]) -> bool:

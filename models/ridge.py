@@ -44,8 +44,9 @@ class Ridge(ClosedFormFamily):
                 head = RidgeHead(
                     examples[np.ix_(rows, columns)], ideal[np.ix_(rows, outputs)], importance[rows]
                 )
-                places = np.ix_(np.append(columns, -1), outputs)
-                solutions[:, :, *places] += head.path(PENALTIES, known_left_out) / len(groups)
+                unknowns = np.append(columns, -1)[:, np.newaxis]
+                of_head = head.path(PENALTIES, known_left_out)
+                solutions[:, :, unknowns, outputs] += of_head / len(groups)
         for whole, *without_each in solutions:
             yield Solution(_weights(whole), [_weights(fold) for fold in without_each])
 

@@ -112,7 +112,7 @@ def training_problem(
     settings = params["C"], params["loss"], params["max_iterations"]
     if data.task.kind == "regression":
         weights = weighted(~np.isnan(ideal))
-        values = weighted(ideal) / np.maximum(weights, NEGLIGIBLE)
+        values = (weighted(ideal) / np.maximum(weights, NEGLIGIBLE)).astype(np.float32)
         return mixing, RegressionObjective(values, weights, *settings)
     if data.task.kind == "multilabel":
         absences = weighted(1 - ideal)

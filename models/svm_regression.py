@@ -91,7 +91,8 @@ class RegressionObjective:
         limit = min(self.max_iterations * len(kernel), 2**31 - 1)
         machine = SVR(C=self.cost, epsilon=TUBE, kernel="precomputed", max_iter=limit)
         fit_quietly(machine, kernel, values, weights)
-        duals = np.bincount(machine.support_, machine.dual_coef_[0], len(kernel))
+        duals = np.zeros(len(kernel))
+        duals[machine.support_] = machine.dual_coef_[0]
         return Machine(duals, machine.intercept_[0], machine.fit_status_ == 0)
 
     def _solve_least_squares(self, kernel: Reals, values: Floats, weights: Floats) -> Machine:

@@ -1,6 +1,6 @@
 """Multi-label classification: each example has any number of the labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,16 +8,14 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from eartune.data_io.corpora.target_names import align_targets, with_targets
-from eartune.data_io.corpus import Corpus, Floats, Indices
+from eartune.data_io.corpus import Floats, Indices
 from eartune.models import scores
-from eartune.models.tasks.columns import known_columns, mean_over_targets
+from eartune.models.tasks.columns import ColumnTask, known_columns, mean_over_targets
 from eartune.models.tasks.task import (
     Calibration,
     Metric,
     OutOfFold,
     Targets,
-    Task,
     probability_headers,
 )
 from eartune.models.tasks.thresholds import Requirement, best_f1_threshold
@@ -47,7 +45,7 @@ def _confusion(truth: Floats, guesses: Floats) -> Indices:
 
 
 @dataclass(frozen=True)
-class Multilabel(Task):
+class Multilabel(ColumnTask):
     """Targets are 0 or 1 for each label, and predictions are each label's probability.
 
     >>> task = Multilabel(("cough", "laugh", "sigh"), thresholds=(0.2, 0.5, 0.5))
@@ -64,22 +62,8 @@ class Multilabel(Task):
     }
     activation = "sigmoid"
 
-    names: tuple[str, ...]
     thresholds: tuple[float, ...] = ()
     """For each label, the probability from which an example is given it."""
-
-    @classmethod
-    def from_corpora(
-        cls, corpora: Sequence[Corpus], names: Sequence[str] | None = None
-    ) -> tuple[Self, list[Corpus]]:
-        aligned = align_targets(corpora, names)
-        return cls(tuple(aligned[0].classes)), aligned
-
-    def targets(self, corpus: Corpus) -> Targets:
-        return with_targets(corpus, self.names).targets.to_numpy(np.float32, copy=True)
-
-    def ideal_outputs(self, targets: Targets) -> Floats:
-        return targets
 
     def ideal_logits(self, ideal: Floats) -> Floats:
         return 2 * ideal - 1

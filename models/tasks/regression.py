@@ -1,6 +1,6 @@
 """Regression: each example has a number, or one for each of several targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -8,11 +8,10 @@ import numpy as np
 import numpy.typing as npt
 import pandas as pd
 
-from eartune.data_io.corpora.target_names import align_targets, with_targets
-from eartune.data_io.corpus import Corpus, Floats
+from eartune.data_io.corpus import Floats
 from eartune.models import scores
-from eartune.models.tasks.columns import known_columns, mean_over_targets
-from eartune.models.tasks.task import Calibration, Metric, OutOfFold, Targets, Task
+from eartune.models.tasks.columns import ColumnTask, known_columns, mean_over_targets
+from eartune.models.tasks.task import Calibration, Metric, OutOfFold, Targets
 from eartune.models.tasks.thresholds import Requirement
 
 INTERVAL_QUANTILES = (0.05, 0.95)
@@ -22,7 +21,7 @@ LEAST_CORRELATION = 0.01
 
 
 @dataclass(frozen=True)
-class Regression(Task):
+class Regression(ColumnTask):
     """Targets and predictions are values in the targets' own units.
 
     >>> task = Regression(("fluency",), errors=((-1.0, 0.5),))
@@ -43,30 +42,16 @@ class Regression(Task):
     # The mean and the spread of fewer people would say more about them than about the model.
     least_speakers_to_calibrate = 8
 
-    names: tuple[str, ...]
     errors: tuple[tuple[float, float], ...] = ()
     """For each target, what is added to a prediction to give the ends of its 90% interval."""
     means: tuple[float, ...] = ()
     """Each target's mean over the training examples, which is the baseline's prediction."""
-
-    @classmethod
-    def from_corpora(
-        cls, corpora: Sequence[Corpus], names: Sequence[str] | None = None
-    ) -> tuple[Self, list[Corpus]]:
-        aligned = align_targets(corpora, names)
-        return cls(tuple(aligned[0].classes)), aligned
-
-    def targets(self, corpus: Corpus) -> Targets:
-        return with_targets(corpus, self.names).targets.to_numpy(np.float32, copy=True)
 
     def scaling(self, targets: Targets) -> Floats:
         table = pd.DataFrame(targets, dtype=float)
         centres = table.mean().fillna(0)
         spreads = table.std(ddof=0).fillna(1).replace(0, 1)
         return np.array([centres, spreads], np.float32)
-
-    def ideal_outputs(self, targets: Targets) -> Floats:
-        return targets
 
     def activate(self, logits: npt.NDArray[np.floating]) -> Floats:
         return logits.astype(np.float32)
