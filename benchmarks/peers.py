@@ -189,7 +189,7 @@ def autrainer(job, folder, peers):
         return yaml.safe_load(path.read_text())[job.metric]["all"]
 
     dev_results = sorted(folder.glob("results/out/training/*/_best/dev.yaml"))
-    assert len(dev_results) == TRIALS
+    assert len(dev_results) == TRIALS, "autrainer's loss is NaN if any feature is constant"
     best_run = max(dev_results, key=score).parents[1]
     return Result(wall, score(best_run / "_test" / "test_holistic.yaml"))
 
