@@ -11,6 +11,7 @@ from eartune.data_io.errors import InputError, raise_problems, suggestion
 from eartune.data_io.tables.table import read_table
 from eartune.features.sets import FROM_WORDS, WITHOUT_AUDIO, Frontend, extractor_class, kind_of
 from eartune.models.recipe import Sets
+from eartune.search.study.layers import default_settings
 from eartune.search.study.settings import AUTO, Problems, Study, complaint
 from eartune.search.study.space import Space
 
@@ -45,9 +46,8 @@ def frontend_of(
         key = settings_key(study, name)
         used.add(key)
         try:
-            extractor = extractor_class(name)(
-                **{"trim": study.trim} | study.extractors.get(key, {})
-            )
+            defaults = {"trim": study.trim} | default_settings(study, name)
+            extractor = extractor_class(name)(**defaults | study.extractors.get(key, {}))
             sets[name] = extractor.for_space(space.stated_anywhere).model_dump(mode="json")
         except ValidationError as error:
             problems.extend(_complaints(error, name, key, known=problems))

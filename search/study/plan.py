@@ -21,6 +21,7 @@ from eartune.search.storage.home import Home
 from eartune.search.study.augmentation import Augment
 from eartune.search.study.corpora import Folds, folds_of, most_search_folds, read_and_split
 from eartune.search.study.frontend import default_features, frontend_of, read_selection
+from eartune.search.study.layers import with_default_layers
 from eartune.search.study.settings import Problems, Study, read_study
 from eartune.search.study.space import Space
 from eartune.search.study.space_reading import space_of
@@ -156,6 +157,7 @@ def make_plan(
     except InputError as error:
         errors.append(str(error))
     space = space_of(study, default_features(corpora), problems)
+    space = with_default_layers(space, study)
     frontend = frontend_of(study, space, corpora, problems)
     try:
         raise_problems(source, problems)

@@ -7,7 +7,10 @@ import pytest
 import eartune
 from eartune.data_io.errors import InputError
 from eartune.search.storage.home import Home
+from eartune.search.study.frontend import frontend_of
+from eartune.search.study.layers import with_default_layers
 from eartune.search.study.plan import make_plan
+from eartune.search.study.space_reading import space_of
 
 PEOPLE = 60
 CLIPS = 4
@@ -63,7 +66,7 @@ def test_an_ensemble_of_least_error_gives_intervals_that_hold(study_of, table, h
     assert result.best.dev == min(errors)
     rng = np.random.default_rng(1)
     new = pd.DataFrame(rng.normal(size=(2000, len(FEATURES))), columns=FEATURES)
-    ages = 40 + 10 * new["x0"] + rng.normal(0, 3, len(new))
+    ages = 40 + 10 * new["x0"].to_numpy() + rng.normal(0, 3, len(new))
     answers = model.predict(new)
     assert np.abs(answers["age_value"] - ages).mean() < 2.7
     is_covered = (answers["age_low"] <= ages) & (ages <= answers["age_high"])
@@ -113,3 +116,19 @@ def test_a_threshold_is_met_by_the_people_of_dev_though_test_rows_are_unlabelled
 def test_keys_that_do_not_suit_the_kind_are_refused(keys, message, study_of, tmp_path):
     with pytest.raises(InputError, match=message):
         make_plan(study_of(["diagnosis"], **keys), Home.at(tmp_path / "home"))
+
+
+@pytest.mark.parametrize(
+    ("keys", "deepest"),
+    [
+        ({"kind": "regression"}, 1.0),
+        ({"kind": "regression", "extractors": {"embeddings": {"layers": [0.5]}}}, 0.5),
+        ({"kind": "classification"}, 0.58),
+    ],
+)
+def test_regression_reads_the_top_layers_unless_the_study_names_its_own(keys, deepest, make_study):
+    study = make_study(model="ridge, svm", features="embeddings", **keys)
+    space = with_default_layers(space_of(study, None, []), study)
+    assert max(frontend_of(study, space, [], []).sets["embeddings"]["layers"]) == deepest
+    assert space.domains("ridge")["layer"] == ("all",)
+    assert max(space.domains("svm")["layer"]) >= deepest
