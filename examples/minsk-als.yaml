@@ -1,6 +1,6 @@
 # A diagnosis for each person, from two sustained vowels.
 #   eartune search minsk-als.yaml
-#   eartune experiment cross-validate minsk-als.yaml --all-speakers --repeats 10 --permutations 100
+#   eartune experiment cross-validate minsk-als.yaml --all-speakers --repeats 10 --permutations 19
 task: diagnosis
 corpora:
   minsk-als: {manifest: ../data/minsk-als/manifest.csv}

@@ -1,6 +1,6 @@
 # Experts' scores of English pronunciation, from 0 to 10: two targets in one model.
 #   eartune search speechocean.yaml
-#   eartune experiment cross-validate speechocean.yaml --all-speakers
+#   eartune experiment cross-validate speechocean.yaml --all-speakers --folds 5
 task: pronunciation
 kind: regression
 corpora:
