@@ -40,9 +40,9 @@ def main():
             eartune.run_study(study, home=home, workers=1)
             model = eartune.load_model(f"corpus.{features}", home=home)
             eartune.explain(model)  # This fills the cache with the plain measures.
-            print(
-                f"{features}: {cpu_seconds(model):.1f} s, {cpu_seconds(model, clip):.1f} s with a clip"
-            )
+            whole = cpu_seconds(model)
+            with_clip = cpu_seconds(model, clip)
+            print(f"{features}: {whole:.1f} s, {with_clip:.1f} s with a clip")
 
 
 if __name__ == "__main__":

@@ -44,8 +44,8 @@ INTERNAL = {
 INTRODUCTION = """\
 # Python reference
 
-This page is generated from the docstrings by `python docs/reference.py`. The tests run its examples,
-except for the slow ones marked `+SKIP`, in a folder that holds the following:
+This page is generated from the docstrings by `python docs/reference.py`.
+The tests run its examples, except for the slow ones marked `+SKIP`, in a folder that holds these:
 
 - `voices/manifest.csv` lists a synthetic corpus of 6 speakers with 10 clips each, labelled `human`
   or `machine`. One of the clips is `voices/audio/s01_001.wav`.
