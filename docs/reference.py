@@ -156,7 +156,8 @@ def _entry(name, item):
 
 def page():
     """The text of the reference."""
-    parts = [INTRODUCTION.strip()]
+    # Otherwise ruff would reformat the examples, and the page would differ from the docstrings.
+    parts = [INTRODUCTION.strip(), "<!-- fmt:off -->"]
     for heading, items in sections().items():
         parts.append(f"## {heading}")
         for name, item in items.items():
