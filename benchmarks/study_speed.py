@@ -100,6 +100,8 @@ def seconds_to_reach(score, home, started):
 def run_eartune(args, dev, test, seed, script):
     space = SHARED_SPACE | SETTINGS[args.model].space
     settings = {"model": args.model, "trials": args.trials, "seed": seed, "space": space}
+    # The script reads whole clips, and both sides must have the same features.
+    settings["trim"] = False
     goal = script["dev_uar"] if script else None
     return cold_study(args.manifest, dev, test, settings, goal)
 
