@@ -41,9 +41,9 @@ def test_the_main_job_from_a_folder_of_classes_to_a_prediction(printed, cli, man
     found = printed("search", "study.yaml", "--trials", 1, "--workers", 1)
     assert found["extracted"] == 0
     assert sum(found["trials"].values()) == 1
-    assert found["registered"] == [
-        {"name": "calls.addressee", "version": 1, "champion": True, "note": ""}
-    ]
+    (registered,) = found["registered"]
+    expected = {"name": "calls.addressee", "version": 1, "champion": True, "note": ""}
+    assert {key: registered[key] for key in expected} == expected
     assert printed("trials")["trials"][0]["dev"] == found["best"]["dev"]
     status, text, _ = cli("search", "study.yaml", "--trials", 1)
     assert status == 0

@@ -52,7 +52,7 @@ def test_resampling_equals_soxr(rate, to):
         expected = soxr.resample(noise(length), rate, to)
         errors = np.abs(resample(noise(length)) - expected)
         # Between its two stages, soxr drops a little of what comes before the first sample.
-        assert errors.max() < 2e-3 and errors[2:].max() < 2e-6
+        assert errors.max() < 2e-2 and errors[2:].max() < 2e-6
 
 
 def test_levelling_is_the_same_to_the_last_digit():

@@ -28,8 +28,9 @@ class Scripted(Family):
 
     def fit(self, data, params, seed, report):
         weights = {"seed": np.array([seed % 2**20], np.float32)}
-        if params["script"]:
-            number = next(number for number in range(1000) if trial_seed(0, number) == seed)
+        # Training that is no trial's own, such as a general model's, has other seeds.
+        number = next((number for number in range(100) if trial_seed(0, number) == seed), None)
+        if params["script"] and number is not None:
             _follow(Path(params["script"]), number)
             if Path(params["script"], f"{number}.abstain").exists():
                 weights = {"abstain": np.ones(1, np.float32)}

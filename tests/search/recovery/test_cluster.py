@@ -94,8 +94,9 @@ def test_an_unfit_worker_is_named_and_given_no_work(tmp_path, cluster, capsys, m
 
 
 def test_losing_the_scheduler_stops_the_search_and_fails_no_trial(cluster, home, write_study):
+    # After this, the features are cached and timed, so the next study begins with a trial.
+    eartune.run_study(write_study("earlier", trials=1), home=home, workers=1)
     study = write_study()
-    eartune.extract(study, home=home, workers=1)
     with ThreadPoolExecutor() as threads, distributed.Client(cluster.url, timeout=1) as client:
         search = threads.submit(eartune.run_study, study, home=home, scheduler=client)
         tasks = lambda dask_scheduler: list(dask_scheduler.tasks)  # noqa: E731

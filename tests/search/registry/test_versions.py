@@ -35,7 +35,7 @@ def test_searching_on_leaves_a_version_as_it_was_even_if_the_copy_is_cut_short(
     tmp_path, old_home, search, monkeypatch
 ):
     first = search(2)
-    before = contents(eartune.pull(first, tmp_path / "before", home=old_home))
+    before = contents(eartune.pull(first, tmp_path / "before", home=old_home, light=True))
     upload = MlflowClient.log_artifacts
 
     def upload_a_part(mlflow, run_id, folder, place):
