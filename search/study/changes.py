@@ -76,6 +76,10 @@ def as_begun(plan: Plan, stored: Mapping[str, Any], advice: str) -> Plan:
     If the user has changed anything that would make trials incomparable, the error says what, and
     ends with `advice`.
     """
+    if "trim" not in plan.study.model_fields_set:
+        # Release 0.1.0 had no such key, and did not trim. Each launch stores the study again.
+        trim = stored["study"].get("trim", False)
+        plan = replace(plan, study=plan.study.model_copy(update={"trim": trim}))
     then = dict(stored["settings"])
     then["extractors"] = {name: _extractor_settings(then, name) for name in then["extractors"]}
     plan = replace(plan, frontend=_with_stored_defaults(plan, stored["study"], then["extractors"]))
@@ -131,7 +135,7 @@ def _with_stored_defaults(
             continue
         key = settings_key(plan.study, name)
         stated = {*plan.study.extractors.get(key, ()), *earlier_study["extractors"].get(key, ())}
-        if "trim" in plan.study.model_fields_set:
+        if plan.study.trim != earlier_study.get("trim", False):
             stated.add("trim")
         for setting, value in earlier_sets.get(name, {}).items():
             if setting not in stated:

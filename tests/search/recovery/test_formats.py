@@ -38,6 +38,7 @@ def test_a_stored_project_lists_predicts_and_resumes(archive, tmp_path):
     assert json.loads((mlruns / "home.json").read_text()) == {"format": home.FORMAT}
     for trial in resumed.trials[:2]:
         assert [trial.params, trial.dev] in expected["svm"]["trials"]
+    assert eartune.rerun("svm/0", home=mlruns, workers=1).same
     assert eartune.evaluate(expected["lstm"]["model"], home=mlruns).to_dict()["n"] == 8
 
 
