@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 import eartune
-from eartune.cli.console import HomeOption, JsonOption, ModelArgument, finish
+from eartune.cli.console import (
+    HomeOption,
+    JsonOption,
+    LightOption,
+    ModelArgument,
+    WordsOption,
+    finish,
+)
 
 
 def adapt(
@@ -20,15 +27,11 @@ def adapt(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FOLDER", help="A new folder for the model.")
     ],
-    words: Annotated[
-        Path | None, typer.Option(help="The calls' word times, for a model of overlaps.")
-    ] = None,
+    words: WordsOption = None,
     force: Annotated[
         bool, typer.Option("--force", help="Adapt even to examples that all seem alike.")
     ] = False,
-    light: Annotated[
-        bool, typer.Option("--light", help="Leave out the encoder and the wheel of Eartune.")
-    ] = False,
+    light: LightOption = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -21,6 +21,12 @@ SchedulerOption = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
 ]
+LightOption = Annotated[
+    bool, typer.Option("--light", help="Leave out the encoder and the wheel of Eartune.")
+]
+WordsOption = Annotated[
+    Path | None, typer.Option(help="The calls' word times, for a model of overlaps.")
+]
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file.")]
 ModelArgument = Annotated[
     str,

@@ -8,7 +8,15 @@ from typing import Annotated, Any
 import typer
 
 import eartune
-from eartune.cli.console import HomeOption, JsonOption, ModelArgument, cell, finish, table
+from eartune.cli.console import (
+    HomeOption,
+    JsonOption,
+    ModelArgument,
+    WordsOption,
+    cell,
+    finish,
+    table,
+)
 
 STANDARD_INPUT = Path("-")
 # Laying out a longer table would take seconds, and nobody reads one on a screen.
@@ -46,9 +54,7 @@ def predict(
     each_clip: Annotated[
         bool, typer.Option("--each-clip", help="With decide_by: answer for each clip by itself.")
     ] = False,
-    words: Annotated[
-        Path | None, typer.Option(help="The calls' word times, for a model of overlaps.")
-    ] = None,
+    words: WordsOption = None,
     rate: Annotated[
         int | None,
         typer.Option(help="Standard input is raw 16-bit audio at this rate, and not WAV."),

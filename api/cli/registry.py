@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import eartune
-from eartune.cli.console import HomeOption, JsonOption, ModelArgument, finish, table
+from eartune.cli.console import HomeOption, JsonOption, LightOption, ModelArgument, finish, table
 
 COLUMNS = [
     *("name", "version", "aliases", "dev", "test", "tested"),
@@ -71,9 +71,7 @@ def promote(
 def pull(
     model: ModelArgument,
     folder: Annotated[Path | None, typer.Argument(help="By default NAME-vVERSION.")] = None,
-    light: Annotated[
-        bool, typer.Option("--light", help="Leave out the encoder and the wheel of Eartune.")
-    ] = False,
+    light: LightOption = False,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
